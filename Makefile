@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# The only entry point. Each target runs a module of tools/lab/, which finds
+# the variables in its environment. docs/lab.md is the manual.
+
+define HELP
+See it work
+  make demo               age a real KVM guest with the series off, then on
+  make cost               count instructions against the unpatched kernel
+  make stall              time a guest's page faults while it is being aged
+Use the series
+  make apply KERNEL=dir   apply it to your own 7.3.y source, all or nothing
+  make series OUT=dir     write it as mails for git am and git send-email
+Test it
+  make test               build, boot and test, one kernel an architecture
+  make test-full          test the further kernels: debug, nobatch, 64k
+  make test-lab           test the lab itself; needs no kernel
+  make lint               checkpatch, sparse, W=1, shellcheck, flake8, mypy
+  make kernel             build a kernel and print the path of its image
+  make shell              boot it, with a shell and the tests
+Change it
+  make tree               make a git tree of Linux with a commit a patch
+  make export             store that tree's commits in this repository
+Housekeeping
+  make deps               install the tools now and not on first use
+  make clean              delete builds and logs, but never the work tree
+  make distclean          delete the downloads too
+
+Variables
+  ARCH=name               x86, arm64, powerpc or all (default: this machine's)
+  MODE=name,...           x86: tdp, shadow; arm64: vhe, nvhe, pkvm, nested;
+                          powerpc: radix
+  FLAVOR=name             default, debug, nobatch (x86) or 64k (arm64)
+  T=name,...              only the tests with one of these in their name
+  BASE=1                  the unpatched kernel
+  FROM=tree               the work tree as it is, without exporting it
+  TREE=dir                the work tree (default: tree in the cache)
+  KERNEL_SRC=path         a 7.3.y tarball or tree, in place of the download
+  CACHE=dir               the cache (default: ~/.cache/kvm-aging)
+  SIGNOFF=1               make series: add your Signed-off-by
+  FORCE=1                 make export: overwrite a series that has changed
+endef
+
+LAB := exec tools/lab/run
+MODULES := demo cost stall apply lint kernel shell tree export deps clean
+
+.PHONY: help $(MODULES) series test test-full test-lab distclean
+.NOTPARALLEL:
+
+help:
+	@:$(info $(HELP))
+
+$(MODULES):
+	@$(LAB) $@
+
+series:
+	@$(LAB) mails
+
+test:
+	@$(LAB) testrun
+
+test-full:
+	@$(LAB) testrun.full
+
+test-lab:
+	@$(LAB) testrun.lab
+
+distclean:
+	@$(LAB) clean.everything

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The lab: fetches, patches, builds, boots and tests kernels."""

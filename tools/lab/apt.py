@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Debian's archive, reached without changing the system's apt setup."""
+
+import os
+from pathlib import Path
+
+from . import proc
+from .cache import Cache
+from .proc import LabError
+
+_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+def environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items()
+            if name.lower().endswith("_proxy") or name == "APT_CONFIG"}
+    return proc.clean_env(DEBIAN_FRONTEND="noninteractive", **kept)
+
+
+def pick_mirror(targets: str) -> str | None:
+    """Choose from lines of "URI|origin|label|release".
+
+    Security and third-party repositories have no backports. Before the first
+    apt-get update no label is known, and the release's name has to do.
+    """
+    rows = [line.split("|") for line in targets.splitlines()]
+    for uri, origin, label, _ in rows:
+        if origin == label == "Debian":
+            return uri
+    for uri, origin, _, release in rows:
+        if (origin in ("", "$(ORIGIN)") and uri.rstrip("/").endswith("/debian")
+                and release in ("bookworm", "trixie", "stable", "oldstable")):
+            return uri
+    return None
+
+
+def _mirror() -> str:
+    for options in ([], ["--no-release-info"]):
+        mirror = pick_mirror(proc.output(
+            ["apt-get", "indextargets", *options, "--format",
+             "$(REPO_URI)|$(ORIGIN)|$(LABEL)|$(RELEASE)"], env=environment()))
+        if mirror:
+            return mirror
+    raise LabError("apt's sources name no Debian mirror")
+
+
+class Archive:
+    """Some suites of the user's mirror, with package lists of our own."""
+
+    def __init__(self, cache: Cache, suites: list[str],
+                 arch: str | None = None) -> None:
+        self._cache = cache
+        state = cache.scratch()
+        for folder in ("lists/partial", "cache/archives/partial", "parts"):
+            (state / folder).mkdir(parents=True)
+        mirror = _mirror()
+        (state / "sources.list").write_text("".join(
+            f"deb [signed-by={_KEYRING}] {mirror} {suite} main\n"
+            for suite in suites))
+        options = [f"Dir::Etc::sourcelist={state}/sources.list",
+                   f"Dir::Etc::sourceparts={state}/parts",
+                   f"Dir::State::lists={state}/lists",
+                   f"Dir::Cache={state}/cache",
+                   "APT::Default-Release=", "Acquire::Languages=none",
+                   "Acquire::Retries=3"]
+        if arch:
+            options += [f"APT::Architecture={arch}",
+                        f"APT::Architectures={arch}",
+                        "Dir::State::status=/dev/null"]
+        self.command = ["apt-get", *(word for option in options
+                                     for word in ("-o", option))]
+        self._run(state, "update", "--error-on=any")
+
+    def _run(self, cwd: Path, *args: str) -> None:
+        status, _, err = proc.attempt([*self.command, "-qq", *args], cwd,
+                                      env=environment())
+        if status:
+            errors = [line[3:] for line in err.splitlines()
+                      if line.startswith("E: ")]
+            raise LabError("apt: " + proc.first_line("\n".join(errors) or err))
+
+    def unpack(self, package: str) -> Path:
+        """Download a package, and return a folder with its files."""
+        folder = self._cache.scratch()
+        self._run(folder, "download", package)
+        proc.output(["dpkg-deb", "-x", next(folder.glob("*.deb")),
+                     folder / "root"])
+        return folder / "root"

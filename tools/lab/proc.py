@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run other programs, and report progress and errors."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+Command = Sequence[str | Path]
+
+# Build tools see nothing else of the environment. Kbuild would take make's
+# own variables, and ours (ARCH, KERNEL, ...), as its settings.
+_INHERITED = ("PATH", "HOME", "TMPDIR")
+
+_children: set["subprocess.Popen[bytes]"] = set()
+_stopping = threading.Event()
+
+
+class LabError(Exception):
+    """A failure that the user is told about in one line."""
+
+
+def say(message: str) -> None:
+    sys.stderr.write(message + "\n")
+    sys.stderr.flush()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def decode(data: bytes) -> str:
+    """Decode so that encode() gives the same bytes back, whatever they are."""
+    return data.decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def clean_env(**extra: str) -> dict[str, str]:
+    env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return {**env, "LC_ALL": "C", **extra}
+
+
+def start(command: Command, **options: Any) -> "subprocess.Popen[bytes]":
+    """Start a process that stop_all() will end."""
+    if _stopping.is_set():
+        raise LabError("interrupted")
+    options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("env", clean_env())
+    try:
+        child = subprocess.Popen([str(word) for word in command], **options)
+    except FileNotFoundError as error:
+        raise LabError(f"cannot find {error.filename}") from error
+    _children.difference_update(
+        [old for old in list(_children) if old.returncode is not None])
+    _children.add(child)
+    return child
+
+
+def stop_all() -> None:
+    """End the processes of every thread, and let none start another."""
+    _stopping.set()
+    for child in list(_children):
+        child.terminate()
+
+
+def attempt(command: Command, cwd: Path | None = None, stdin: str = "",
+            env: Mapping[str, str] | None = None) -> tuple[int, str, str]:
+    """Return a command's status, output and error output."""
+    child = start(command, cwd=cwd, env=env or clean_env(),
+                  stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                  stderr=subprocess.PIPE)
+    out, err = child.communicate(encode(stdin))
+    return child.returncode, decode(out), decode(err)
+
+
+def first_line(text: str) -> str:
+    return text.strip().partition("\n")[0]
+
+
+def output(command: Command, cwd: Path | None = None, stdin: str = "",
+           env: Mapping[str, str] | None = None) -> str:
+    """Return the output of a command that has to succeed."""
+    status, out, err = attempt(command, cwd, stdin, env)
+    if status:
+        raise LabError(f"{command[0]} failed: {first_line(err or out)}")
+    return out

@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the lab can build and boot: architectures, KVM modes and flavors."""
+
+import platform
+from dataclasses import dataclass
+
+from .proc import LabError
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One way for KVM to manage guest memory, and the host that gives it."""
+
+    name: str
+    cpu: str        # QEMU's -cpu
+    append: str     # kernel arguments
+    enabled: int    # what lru_gen/enabled reads with the series
+    lockless: bool  # aging runs without mmu_lock
+
+    @property
+    def walks(self) -> bool:
+        """Does MGLRU walk page tables here?"""
+        return bool(self.enabled & 0x0002)
+
+
+@dataclass(frozen=True)
+class Arch:
+    name: str
+    machine: str      # uname -m
+    debian: str
+    kbuild: str       # Kbuild's ARCH
+    image: str
+    page_size: int    # of the default flavor
+    qemu: str
+    qemu_package: str
+    board: str
+    console: str
+    modes: tuple[Mode, ...]
+
+    @property
+    def cross(self) -> str:
+        """Kbuild's CROSS_COMPILE."""
+        if platform.machine() == self.machine:
+            return ""
+        return self.machine.replace("ppc", "powerpc") + "-linux-gnu-"
+
+
+@dataclass(frozen=True)
+class Flavor:
+    """A kernel configuration: the default one plus fragments."""
+
+    name: str
+    arch: str
+    fragments: tuple[str, ...] = ()
+    modes: tuple[str, ...] = ()   # those that it boots in; empty for all
+    cpu: str = ""                 # replaces the mode's
+    slowdown: int = 1             # multiplies timeouts
+    batching: bool = True
+    like_default: bool = False    # start from the default flavor's objects
+
+
+ARCHES = {arch.name: arch for arch in (
+    Arch("x86", "x86_64", "amd64", "x86_64", "arch/x86/boot/bzImage", 4096,
+         "qemu-system-x86_64", "qemu-system-x86", "q35", "ttyS0", (
+             Mode("tdp", "max", "", 0x000f, True),
+             Mode("shadow", "max", "kvm_amd.npt=0", 0x000f, True))),
+    Arch("arm64", "aarch64", "arm64", "arm64", "arch/arm64/boot/Image", 4096,
+         "qemu-system-aarch64", "qemu-system-arm",
+         "virt,virtualization=on,gic-version=3", "ttyAMA0", (
+             Mode("vhe", "neoverse-n1", "", 0x000b, True),
+             Mode("nvhe", "cortex-a57", "", 0x0009, True),
+             Mode("pkvm", "neoverse-n1", "kvm-arm.mode=protected", 0x000b,
+                  False),
+             Mode("nested", "max,pauth-impdef=on", "kvm-arm.mode=nested",
+                  0x000f, True))),
+    Arch("powerpc", "ppc64le", "ppc64el", "powerpc", "vmlinux", 65536,
+         "qemu-system-ppc64", "qemu-system-ppc", "powernv9", "hvc0", (
+             Mode("radix", "power9", "", 0x0009, True),)),
+)}
+
+FLAVORS = (
+    *(Flavor("default", name) for name in ARCHES),
+    Flavor("debug", "x86", ("debug", "debug-x86"), slowdown=6),
+    Flavor("nobatch", "x86", ("nobatch",), ("tdp",), batching=False,
+           like_default=True),
+    Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe", "pkvm"),
+           cpu="neoverse-n1", slowdown=6),
+    Flavor("64k", "arm64", ("64k",), ("vhe", "nvhe")),
+    Flavor("debug", "powerpc", ("debug", "debug-powerpc"), slowdown=6),
+)
+
+
+def host() -> Arch:
+    """The machine's own architecture, or x86 if the lab has no such one."""
+    for arch in ARCHES.values():
+        if arch.machine == platform.machine():
+            return arch
+    return ARCHES["x86"]
+
+
+def mode(arch: Arch, name: str) -> Mode:
+    for candidate in arch.modes:
+        if candidate.name == name:
+            return candidate
+    names = ", ".join(candidate.name for candidate in arch.modes)
+    raise LabError(f"unknown MODE '{name}' for {arch.name}: use {names}")
+
+
+def flavors(arch: Arch) -> list[Flavor]:
+    return [flavor for flavor in FLAVORS if flavor.arch == arch.name]
+
+
+def flavor(arch: Arch, name: str) -> Flavor:
+    for candidate in flavors(arch):
+        if candidate.name == name:
+            return candidate
+    names = ", ".join(candidate.name for candidate in flavors(arch))
+    raise LabError(f"unknown FLAVOR '{name}' for {arch.name}: use {names}")
