@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef LAB_WORKLOAD_H
+#define LAB_WORKLOAD_H
+
+#include "kvm_util.h"
+
+/* Where a guest finds the memory, both virtually and physically. */
+#define WORKLOAD_GUEST_ADDR	(1UL << 30)
+
+enum workload_owner {
+	OWNER_GUEST,
+	OWNER_PROCESS,
+	OWNER_HPT_GUEST,
+	OWNER_NESTED_GUEST,
+};
+
+struct workload {
+	/* Set by the caller, before workload_create(). */
+	enum workload_owner owner;
+	bool thp;
+	size_t nr_pages;
+	void (*guest_code)(void);	/* NULL: serve workload_touch() */
+
+	char *mem;
+	size_t page_size;
+	size_t folio_pages;
+	char *memcg;
+	struct kvm_vm *vm;		/* NULL for OWNER_PROCESS */
+	struct kvm_vcpu *vcpu;
+	u64 nr_touches;
+};
+
+/* The options that every program takes, for getopt() and for its usage text. */
+#define WORKLOAD_OPTIONS "e:l:n:o:t"
+extern const char workload_usage[];
+bool workload_parse_option(struct workload *w, int opt, const char *arg);
+
+void workload_create(struct workload *w);
+void workload_destroy(struct workload *w);
+void workload_print(struct workload *w);
+
+void workload_run_guest(struct workload *w);
+void workload_touch(struct workload *w, size_t period);
+bool workload_page_is_hot(struct workload *w, size_t page, size_t period);
+void workload_read_pagemap(struct workload *w, u64 *entries);
+long workload_vm_stat(struct workload *w, const char *name);
+
+#define PAGEMAP_PRESENT		BIT_ULL(63)
+#define PAGEMAP_SWAPPED		BIT_ULL(62)
+#define PAGEMAP_PFN_MASK	(BIT_ULL(55) - 1)
+
+#endif /* LAB_WORKLOAD_H */
