@@ -7,6 +7,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -26,12 +27,13 @@ static int to_peer[2], from_peer[2];
 static bool verbose;
 
 /*
- * Aging flushes no TLB, and an access that hits the emulator's TLB sets no
- * accessed bit. A switch to another address space empties that TLB. It also
- * tells MGLRU that this mm has run, without which reclaim does not walk it.
+ * Return in a child, and stay behind as its peer. The child is the one to
+ * measure: the selftest library may have probed KVM with a VM before main(),
+ * and an mm that has ever had an MMU notifier is not a plain process's.
  */
-static void start_peer(void)
+static void fork_from_peer(void)
 {
+	int status;
 	char byte;
 	pid_t pid;
 
@@ -39,15 +41,22 @@ static void start_peer(void)
 	TEST_ASSERT(!pipe(to_peer) && !pipe(from_peer), "pipe() failed");
 	pid = fork();
 	TEST_ASSERT(pid >= 0, "fork() failed");
-	if (pid)
+	if (!pid)
 		return;
 
 	close(to_peer[1]);
 	while (read(to_peer[0], &byte, 1) == 1 && write(from_peer[1], &byte, 1) == 1)
 		;
-	_exit(0);
+
+	TEST_ASSERT(waitpid(pid, &status, 0) == pid && WIFEXITED(status), "The child was killed");
+	exit(WEXITSTATUS(status));
 }
 
+/*
+ * Aging flushes no TLB, and an access that hits the emulator's TLB sets no
+ * accessed bit. A switch to another address space empties that TLB. It also
+ * tells MGLRU that this mm has run, without which reclaim does not walk it.
+ */
 static void switch_to_peer(void)
 {
 	char byte = 0;
@@ -138,7 +147,7 @@ static void measure_aging(struct workload *w, char *result, size_t size)
 		 idle, hot, idle_walk, hot_walk);
 }
 
-static long vmstat(const char *key)
+static long event_count(const char *key)
 {
 	static char text[16384];
 	char *line;
@@ -168,15 +177,15 @@ static void reclaim_step(struct workload *w, u64 *before, u64 *after,
 
 	/* Nothing else reclaims on this host, so its counters are the memcg's. */
 	host_timed_write("/proc/sys/vm/stat_refresh", "1");
-	t->scanned -= vmstat("\npgscan_proactive ");
-	t->refilled -= vmstat("\npgrefill ");
+	t->scanned -= event_count("\npgscan_proactive ");
+	t->refilled -= event_count("\npgrefill ");
 
 	settle();
 	t->elapsed += host_reclaim(w->memcg, w->nr_pages * w->page_size / RECLAIM_FRACTION);
 
 	host_timed_write("/proc/sys/vm/stat_refresh", "1");
-	t->scanned += vmstat("\npgscan_proactive ");
-	t->refilled += vmstat("\npgrefill ");
+	t->scanned += event_count("\npgscan_proactive ");
+	t->refilled += event_count("\npgrefill ");
 
 	workload_read_pagemap(w, after);
 	for (page = 0; page < w->nr_pages; page++) {
@@ -227,11 +236,10 @@ static void measure_reclaim(struct workload *w, u64 *pagemaps, char *result, siz
 		 (double)t.scanned / t.evicted, (double)t.refilled / t.evicted);
 }
 
-static void usage(const char *name)
+static void help(const char *name)
 {
-	fprintf(stderr,
-		"usage: %s [options] aging|reclaim|fault\n%s"
-		"  -v        print every pass and step\n", name, workload_usage);
+	fprintf(stderr, "usage: %s [options] aging|reclaim|fault\n%s", name, workload_usage);
+	fputs("  -v        print every pass and step\n", stderr);
 	exit(KSFT_FAIL);
 }
 
@@ -248,10 +256,10 @@ int main(int argc, char *argv[])
 		if (opt == 'v')
 			verbose = true;
 		else if (!workload_parse_option(&w, opt, optarg))
-			usage(argv[0]);
+			help(argv[0]);
 	}
 	if (optind != argc - 1)
-		usage(argv[0]);
+		help(argv[0]);
 
 	aging = !strcmp(argv[optind], "aging");
 	if (aging)
@@ -259,9 +267,9 @@ int main(int argc, char *argv[])
 	else if (!strcmp(argv[optind], "reclaim"))
 		pagemaps = pagemap_buffer(&w);
 	else if (strcmp(argv[optind], "fault"))
-		usage(argv[0]);
+		help(argv[0]);
 
-	start_peer();
+	fork_from_peer();
 	workload_create(&w);
 	fault = first_touch(&w);
 

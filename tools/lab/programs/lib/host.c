@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The host kernel's controls: its two switches, aging passes and reclaim. */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,8 @@
 #include "host.h"
 #include "kvm_util.h"
 #include "lru_gen_util.h"
+
+#define RECLAIM_TRIES	8
 
 struct setting {
 	const char *path;
@@ -74,19 +77,27 @@ u64 host_now(void)
 	return timespec_to_ns(now);
 }
 
-/* Return the nanoseconds spent in write() alone. */
-u64 host_timed_write(const char *path, const char *text)
+/* Add the nanoseconds spent in write() alone to @elapsed. Return an errno. */
+static int timed_write(const char *path, const char *text, u64 *elapsed)
 {
 	int fd = open_path_or_exit(path, O_WRONLY);
-	ssize_t len = strlen(text), written;
-	u64 start, elapsed;
+	size_t len = strlen(text);
+	u64 start;
+	int error;
 
 	start = host_now();
-	written = write(fd, text, len);
-	elapsed = host_now() - start;
+	error = write(fd, text, len) < 0 ? errno : 0;
+	*elapsed += host_now() - start;
 
-	TEST_ASSERT(written == len, "Cannot write '%s' to %s", text, path);
 	close(fd);
+	return error;
+}
+
+u64 host_timed_write(const char *path, const char *text)
+{
+	u64 elapsed = 0;
+
+	TEST_ASSERT(!timed_write(path, text, &elapsed), "Cannot write '%s' to %s", text, path);
 	return elapsed;
 }
 
@@ -125,8 +136,19 @@ long host_pages_found_young(const char *memcg)
 u64 host_reclaim(const char *memcg, size_t bytes)
 {
 	char path[PATH_MAX], amount[32];
+	int tries = RECLAIM_TRIES, error;
+	u64 elapsed = 0;
 
 	snprintf(path, sizeof(path), "%s/memory.reclaim", memcg);
 	snprintf(amount, sizeof(amount), "%zu", bytes);
-	return host_timed_write(path, amount);
+
+	/*
+	 * The classic LRU balances its lists by statistics that lag behind, and
+	 * gives up on a memcg that is only moments old. Reading them flushes them.
+	 */
+	while ((error = timed_write(path, amount, &elapsed)) == EAGAIN && --tries)
+		cg_read_key_long(memcg, "memory.stat", "anon ");
+
+	TEST_ASSERT(!error, "Cannot reclaim %zu bytes from %s", bytes, memcg);
+	return elapsed;
 }

@@ -23,12 +23,6 @@
 
 #define WORKLOAD_SLOT	1
 
-/* The start of every page. The tag also keeps zram from skipping the page. */
-struct page_head {
-	u64 tag;
-	u64 nr_touches;
-};
-
 struct touch_request {
 	char *mem;
 	size_t nr_pages;
@@ -93,11 +87,6 @@ bool workload_parse_option(struct workload *w, int opt, const char *arg)
 static u64 page_tag(size_t page)
 {
 	return (page + 1) * 0x9e3779b97f4a7c15ULL;
-}
-
-static struct page_head *page_head(struct workload *w, size_t page)
-{
-	return (struct page_head *)(w->mem + page * w->page_size);
 }
 
 static void touch_pages(void)
@@ -286,6 +275,37 @@ void workload_read_pagemap(struct workload *w, u64 *entries)
 	int fd = open_path_or_exit("/proc/self/pagemap", O_RDONLY);
 
 	TEST_ASSERT(pread(fd, entries, size, offset) == size, "Cannot read pagemap");
+	close(fd);
+}
+
+/* Age every resident page through idle page tracking, which needs no MGLRU. */
+void workload_mark_idle(struct workload *w)
+{
+	int fd = open_path_or_exit("/sys/kernel/mm/page_idle/bitmap", O_WRONLY);
+	u64 *entries = calloc(w->nr_pages, sizeof(*entries));
+	u64 word = 0, bits = 0;
+	size_t page;
+
+	TEST_ASSERT(entries, "Out of memory");
+	workload_read_pagemap(w, entries);
+
+	/* One write for each run of pages that share a word of the bitmap. */
+	for (page = 0; page <= w->nr_pages; page++) {
+		bool present = page < w->nr_pages && (entries[page] & PAGEMAP_PRESENT);
+		u64 pfn = present ? entries[page] & PAGEMAP_PFN_MASK : 0;
+
+		if (bits && (!present || pfn / 64 != word)) {
+			TEST_ASSERT(pwrite(fd, &bits, sizeof(bits), word * sizeof(bits)) > 0,
+				    "Cannot mark pages idle");
+			bits = 0;
+		}
+		if (present) {
+			word = pfn / 64;
+			bits |= BIT_ULL(pfn % 64);
+		}
+	}
+
+	free(entries);
 	close(fd);
 }
 

@@ -30,6 +30,18 @@ struct workload {
 	u64 nr_touches;
 };
 
+/* The start of every page. The tag also keeps zram from skipping the page. */
+struct page_head {
+	u64 tag;
+	u64 nr_touches;
+	u64 scratch;			/* for the caller's guest_code */
+};
+
+static inline struct page_head *page_head(struct workload *w, size_t page)
+{
+	return (struct page_head *)(w->mem + page * w->page_size);
+}
+
 /* The options that every program takes, for getopt() and for its usage text. */
 #define WORKLOAD_OPTIONS "e:l:n:o:t"
 extern const char workload_usage[];
@@ -43,6 +55,7 @@ void workload_run_guest(struct workload *w);
 void workload_touch(struct workload *w, size_t period);
 bool workload_page_is_hot(struct workload *w, size_t page, size_t period);
 void workload_read_pagemap(struct workload *w, u64 *entries);
+void workload_mark_idle(struct workload *w);
 long workload_vm_stat(struct workload *w, const char *name);
 
 #define PAGEMAP_PRESENT		BIT_ULL(63)

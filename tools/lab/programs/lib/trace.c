@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A tracefs instance that records the events of the calling thread. */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cgroup_util.h"
+#include "kselftest.h"
+#include "test_util.h"
+#include "trace.h"
+
+static char instance[64];
+
+static void trace_remove(void)
+{
+	rmdir(instance);
+}
+
+/* The instance starts off, with no event, and is removed on exit. */
+void trace_create(void)
+{
+	char tid[16];
+
+	snprintf(instance, sizeof(instance), "/sys/kernel/tracing/instances/lab%d", getpid());
+	__TEST_REQUIRE(!mkdir(instance, 0700), "Cannot create %s", instance);
+	atexit(trace_remove);
+
+	snprintf(tid, sizeof(tid), "%d", gettid());
+	trace_off();
+	trace_set("set_event_pid", tid);
+	trace_set("buffer_size_kb", "8192");
+}
+
+void trace_set(const char *file, const char *value)
+{
+	TEST_ASSERT(!cg_write(instance, file, (char *)value),
+		    "Cannot write '%s' to %s/%s", value, instance, file);
+}
+
+/* Enable @event, as in "kvm/kvm_age_hva". @filter can be NULL. */
+void trace_event(const char *event, const char *filter)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/events/%s", instance, event);
+	__TEST_REQUIRE(!access(path, F_OK), "This kernel has no tracepoint %s", event);
+
+	if (filter) {
+		snprintf(path, sizeof(path), "events/%s/filter", event);
+		trace_set(path, filter);
+	}
+	snprintf(path, sizeof(path), "events/%s/enable", event);
+	trace_set(path, "1");
+}
+
+void trace_on(void)
+{
+	trace_set("tracing_on", "1");
+}
+
+void trace_off(void)
+{
+	trace_set("tracing_on", "0");
+}
+
+/* Return the events so far as text, and forget them. None may be missing. */
+FILE *trace_consume(void)
+{
+	FILE *in, *out = tmpfile();
+	unsigned long kept, written;
+	char path[PATH_MAX], line[512];
+
+	snprintf(path, sizeof(path), "%s/trace", instance);
+	in = fopen(path, "r");
+	TEST_ASSERT(in && out, "Cannot copy %s", path);
+
+	while (fgets(line, sizeof(line), in)) {
+		if (line[0] != '#')
+			fputs(line, out);
+		else if (sscanf(line, "# entries-in-buffer/entries-written: %lu/%lu",
+				&kept, &written) == 2)
+			TEST_ASSERT(kept == written, "The trace buffer overflowed");
+	}
+	fclose(in);
+
+	/* Truncation empties the buffer. */
+	in = fopen(path, "w");
+	TEST_ASSERT(in, "Cannot empty %s", path);
+	fclose(in);
+
+	rewind(out);
+	return out;
+}

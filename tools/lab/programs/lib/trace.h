@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef LAB_TRACE_H
+#define LAB_TRACE_H
+
+#include <stdio.h>
+
+void trace_create(void);
+void trace_set(const char *file, const char *value);
+void trace_event(const char *event, const char *filter);
+void trace_on(void);
+void trace_off(void);
+FILE *trace_consume(void);
+
+#endif /* LAB_TRACE_H */
