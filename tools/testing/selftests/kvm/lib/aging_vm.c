@@ -1,0 +1,378 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/sizes.h>
+#include <sys/mman.h>
+
+#include "aging_runner.h"
+#include "aging_vm.h"
+#include "processor.h"
+#include "ucall_common.h"
+
+#ifdef __x86_64__
+#include "svm_util.h"
+#include "vmx.h"
+#endif
+#ifdef __powerpc64__
+#include "hpt.h"
+#include "nested.h"
+#include "radix.h"
+#endif
+
+#define FIRST_SLOT	1
+#define QUEUE_LEN	256
+
+struct aging_queue {
+	u64 *scratch;
+	u64 len;
+	struct {
+		u64 *addr;
+		u64 old;
+		u64 new;
+	} ops[QUEUE_LEN];
+};
+
+/* Not an argument, as a vCPU's arguments go to L1. */
+static struct aging_queue *guest_queues[AGING_MAX_VCPUS];
+
+static void guest_code(int vcpu_id)
+{
+	struct aging_queue *queue = guest_queues[vcpu_id];
+	u64 i, val;
+
+	for (;;) {
+		READ_ONCE(*queue->scratch);
+
+		for (i = 0; i < READ_ONCE(queue->len); i++) {
+			val = READ_ONCE(*queue->ops[i].addr);
+			__GUEST_ASSERT(val == queue->ops[i].old, "Read 0x%lx at %p, expected 0x%lx",
+				       val, queue->ops[i].addr, queue->ops[i].old);
+			if (queue->ops[i].new != val)
+				WRITE_ONCE(*queue->ops[i].addr, queue->ops[i].new);
+		}
+		GUEST_SYNC(0);
+	}
+}
+
+static void set_slot(struct aging_vm *vm, int i, u32 flags)
+{
+	struct aging_slot *slot = &vm->slots[i];
+
+	vm_set_user_memory_region(vm->vm, FIRST_SLOT + i, flags, slot->gpa, slot->size, slot->hva);
+}
+
+#ifdef __x86_64__
+
+static void l2_guest_code(void)
+{
+	guest_code(1);
+}
+
+static void l1_guest_code(void *data)
+{
+	if (this_cpu_has(X86_FEATURE_VMX)) {
+		GUEST_ASSERT(prepare_for_vmx_operation(data));
+		GUEST_ASSERT(load_vmcs(data));
+		prepare_vmcs(data, l2_guest_code);
+		GUEST_ASSERT(!vmlaunch());
+	} else {
+		struct svm_test_data *svm = data;
+
+		generic_svm_setup(svm, l2_guest_code);
+		run_guest(svm->vmcb, svm->vmcb_gpa);
+	}
+	GUEST_FAIL("L2 exited to L1");
+}
+
+bool aging_vm_supported(enum aging_vm_type type)
+{
+	if (type == AGING_VM_NESTED)
+		return kvm_cpu_has(X86_FEATURE_SVM) || kvm_cpu_has(X86_FEATURE_VMX);
+
+	return type == AGING_VM_PLAIN;
+}
+
+/* The shadow MMU maps a huge page only where the guest does. */
+static void arch_map(struct aging_vm *vm, gpa_t gpa, size_t size)
+{
+	struct kvm_vm *kvm = vm->vm;
+	gpa_t addr;
+
+	for (addr = align_down(gpa, SZ_2M); addr < gpa + size; addr += SZ_2M) {
+		if (sparsebit_is_set(kvm->vpages_mapped, addr >> kvm->page_shift))
+			continue;
+
+		virt_map_level(kvm, addr, addr, SZ_2M, PG_LEVEL_2M);
+	}
+}
+
+static void arch_start(struct aging_vm *vm)
+{
+	struct kvm_vcpu *vcpu = vm->vcpus[1].vcpu;
+	gpa_t end = AGING_GPA_BASE;
+	gva_t data;
+	int i;
+
+	if (vm->type != AGING_VM_NESTED)
+		return;
+
+	/* Without TDP, L2 runs on L1's page tables. */
+	if (kvm_cpu_has_tdp()) {
+		for (i = 0; i < vm->nr_slots; i++)
+			end = max(end, vm->slots[i].gpa + vm->slots[i].size);
+
+		vm_enable_tdp(vm->vm);
+		tdp_identity_map_1g(vm->vm, 0, align_up(end, SZ_1G));
+	}
+
+	if (kvm_cpu_has(X86_FEATURE_VMX))
+		vcpu_alloc_vmx(vm->vm, &data);
+	else
+		vcpu_alloc_svm(vm->vm, &data);
+
+	vcpu_arch_set_entry_point(vcpu, l1_guest_code);
+	vcpu_args_set(vcpu, 1, data);
+}
+
+/* Unmapping any page that the guest has used flushes the whole VM. */
+void aging_vm_flush_tlb(struct aging_vm *vm)
+{
+	kvm_madvise(vm->scratch, getpagesize(), MADV_DONTNEED);
+}
+
+static bool arch_needs_lock(struct aging_vm *vm)
+{
+	return false;
+}
+
+#else /* !__x86_64__ */
+
+/* Guest pages can be smaller than host pages, of which only the start is used. */
+static void arch_map(struct aging_vm *vm, gpa_t gpa, size_t size)
+{
+	gpa_t addr;
+
+	for (addr = gpa; addr < gpa + size; addr += max_t(u64, getpagesize(), vm->vm->page_size))
+		virt_map(vm->vm, addr, addr, 1);
+}
+
+#endif
+
+#ifdef __aarch64__
+
+bool aging_vm_supported(enum aging_vm_type type)
+{
+	/* KVM does not age the stage-2 tables that it builds for an L2. */
+	return type == AGING_VM_PLAIN;
+}
+
+static void arch_start(struct aging_vm *vm)
+{
+}
+
+/* Dirty logging starts by write-protecting a memslot and flushing its range. */
+void aging_vm_flush_tlb(struct aging_vm *vm)
+{
+	int i;
+
+	for (i = 0; i < vm->nr_slots; i++) {
+		set_slot(vm, i, KVM_MEM_LOG_DIRTY_PAGES);
+		set_slot(vm, i, 0);
+	}
+}
+
+/* Every VM of a pKVM host does, and only such a host has protected VMs. */
+static bool arch_needs_lock(struct aging_vm *vm)
+{
+	static int pkvm = -1;
+	int fd;
+
+	if (pkvm < 0) {
+		fd = __kvm_ioctl(vm->vm->kvm_fd, KVM_CREATE_VM,
+				 (void *)(KVM_VM_TYPE_ARM_PROTECTED |
+					  KVM_VM_TYPE_ARM_IPA_SIZE(vm->vm->pa_bits)));
+		pkvm = fd >= 0;
+		if (pkvm)
+			close(fd);
+	}
+	return pkvm;
+}
+
+#endif
+
+#ifdef __powerpc64__
+
+bool aging_vm_supported(enum aging_vm_type type)
+{
+	if (type == AGING_VM_NESTED)
+		return kvm_has_nested_hv();
+
+	return type == AGING_VM_PLAIN || kvm_has_hpt();
+}
+
+static void arch_start(struct aging_vm *vm)
+{
+	struct aging_slot *slot;
+	gpa_t gpa;
+
+	if (vm->type == AGING_VM_HPT)
+		vm_switch_to_hpt(vm->vm);
+
+	if (vm->type != AGING_VM_NESTED)
+		return;
+
+	/* This maps only the memslots that the library has made itself. */
+	vm_enable_nested(vm->vm);
+
+	for (slot = vm->slots; slot < vm->slots + vm->nr_slots; slot++) {
+		for (gpa = slot->gpa; gpa < slot->gpa + slot->size; gpa += vm->vm->page_size)
+			radix_map_page(vm->vm, &vm->vm->stage2_mmu, gpa, gpa);
+	}
+
+	vcpu_move_to_l2(vm->vcpus[1].vcpu);
+}
+
+/*
+ * Setting the MMU mode that a VM already has rewrites its partition table
+ * entry, which flushes the LPID.  KVM flushes by itself when it ages an HPTE
+ * or an L2's PTE.
+ */
+void aging_vm_flush_tlb(struct aging_vm *vm)
+{
+	if (vm->type != AGING_VM_HPT)
+		vm_switch_to_radix(vm->vm);
+}
+
+static bool arch_needs_lock(struct aging_vm *vm)
+{
+	return vm->type != AGING_VM_PLAIN;
+}
+
+#endif
+
+struct aging_vm *aging_vm_create(enum aging_vm_type type)
+{
+	struct aging_vm *vm = calloc(1, sizeof(*vm));
+	struct kvm_vcpu *vcpus[AGING_MAX_VCPUS];
+	struct userspace_mem_region *slot0;
+	gva_t scratch, queue;
+	int i;
+
+	TEST_ASSERT(vm, "Out of memory");
+	AGING_REQUIRE(aging_vm_supported(type), "KVM cannot run %s guests here",
+		      type == AGING_VM_HPT ? "HPT" : "nested");
+
+	vm->type = type;
+	vm->nr_vcpus = type == AGING_VM_NESTED ? 2 : 1;
+	vm->vm = vm_create_with_vcpus(vm->nr_vcpus, guest_code, vcpus);
+
+	/* Keep MGLRU's walk, and so the statistics, off the guest's own memory. */
+	slot0 = memslot2region(vm->vm, 0);
+	kvm_madvise(slot0->host_mem, slot0->region.memory_size, MADV_RANDOM);
+
+	scratch = vm_alloc_page(vm->vm);
+	vm->scratch = addr_gva2hva(vm->vm, scratch);
+
+	for (i = 0; i < vm->nr_vcpus; i++) {
+		queue = vm_alloc(vm->vm, sizeof(struct aging_queue), KVM_UTIL_MIN_VADDR);
+		guest_queues[i] = (void *)queue;
+
+		vm->vcpus[i].vcpu = vcpus[i];
+		vm->vcpus[i].queue = addr_gva2hva(vm->vm, queue);
+		vm->vcpus[i].queue->scratch = (void *)scratch;
+		vcpu_args_set(vcpus[i], 1, i);
+	}
+	sync_global_to_guest(vm->vm, guest_queues);
+
+	return vm;
+}
+
+void aging_vm_add_slot(struct aging_vm *vm, gpa_t gpa, void *hva, size_t size)
+{
+	TEST_ASSERT(vm->nr_slots < AGING_MAX_SLOTS, "Too many memslots");
+
+	vm->slots[vm->nr_slots] = (struct aging_slot) { gpa, hva, size };
+	set_slot(vm, vm->nr_slots++, 0);
+	arch_map(vm, gpa, size);
+}
+
+void aging_vm_start(struct aging_vm *vm)
+{
+	arch_start(vm);
+}
+
+void aging_vm_delete_slot(struct aging_vm *vm, int slot)
+{
+	vm->slots[slot].size = 0;
+	set_slot(vm, slot, 0);
+}
+
+void aging_vm_free(struct aging_vm *vm)
+{
+	kvm_vm_free(vm->vm);
+	free(vm);
+}
+
+void aging_vcpu_access(struct aging_vcpu *vcpu, gpa_t gpa, u64 old, u64 new)
+{
+	struct aging_queue *queue = vcpu->queue;
+
+	queue->ops[queue->len].addr = (u64 *)gpa;
+	queue->ops[queue->len].old = old;
+	queue->ops[queue->len].new = new;
+
+	if (++queue->len == QUEUE_LEN)
+		aging_vcpu_sync(vcpu);
+}
+
+void aging_vcpu_sync(struct aging_vcpu *vcpu)
+{
+	struct ucall uc;
+
+	if (!vcpu->queue->len)
+		return;
+
+	vcpu_run(vcpu->vcpu);
+
+	switch (get_ucall(vcpu->vcpu, &uc)) {
+	case UCALL_SYNC:
+		break;
+	case UCALL_ABORT:
+		REPORT_GUEST_ASSERT(uc);
+		break;
+	default:
+		TEST_FAIL("Unexpected exit: %s", exit_reason_str(vcpu->vcpu->run->exit_reason));
+	}
+	vcpu->queue->len = 0;
+}
+
+static bool has_aging_stats(struct kvm_vm *vm)
+{
+	struct kvm_stats_header header;
+	struct kvm_stats_desc *descs;
+	bool found = false;
+	int i;
+
+	read_stats_header(vm->stats.fd, &header);
+	descs = read_stats_descriptors(vm->stats.fd, &header);
+
+	for (i = 0; i < header.num_desc; i++)
+		found |= !strcmp(get_stats_descriptor(descs, i, &header)->name, "aging_pages");
+
+	free(descs);
+	return found;
+}
+
+bool aging_vm_read_stats(struct aging_vm *vm, struct aging_stats *stats)
+{
+	if (!has_aging_stats(vm->vm))
+		return false;
+
+	stats->lockless = vm_get_stat(vm->vm, aging_lockless);
+	stats->locked = vm_get_stat(vm->vm, aging_locked);
+	stats->pages = vm_get_stat(vm->vm, aging_pages);
+	return true;
+}
+
+bool aging_vm_needs_lock(struct aging_vm *vm)
+{
+	return !aging_lockless_allowed() || arch_needs_lock(vm);
+}
