@@ -37,6 +37,8 @@ Variables
   TREE=dir                the work tree (default: tree in the cache)
   KERNEL_SRC=path         a 7.3.y tarball or tree, in place of the download
   CACHE=dir               the cache (default: ~/.cache/kvm-aging)
+  BUSYBOX=file            a static busybox for ARCH, in place of the download
+  ROUNDS=n                make stall: how often to alternate the kernels
   SIGNOFF=1               make series: add your Signed-off-by
   FORCE=1                 make export: overwrite a series that has changed
 endef

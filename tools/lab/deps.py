@@ -66,7 +66,7 @@ def to_build(arch: Arch) -> list[Tool]:
         triplet = arch.cross.rstrip("-")
         tools.append(Tool(f"{triplet}-gcc",
                           "gcc-" + triplet.replace("_", "-")))
-        if _debian_release():
+        if debian_release():
             tools.append(Tool(f"/usr/{triplet}/lib/libc.a",
                               f"libc6-dev-{arch.debian}-cross"))
     return tools
@@ -76,7 +76,7 @@ def to_boot(arch: Arch) -> list[Tool]:
     return [Tool(arch.qemu, arch.qemu_package)]
 
 
-def _debian_release() -> str | None:
+def debian_release() -> str | None:
     try:
         release = platform.freedesktop_os_release()
     except OSError:
@@ -126,7 +126,7 @@ def _install(settings: Settings, missing: list[Tool], release: str) -> None:
 
 def require(settings: Settings, tools: Iterable[Tool]) -> None:
     missing = [tool for tool in dict.fromkeys(tools) if not tool.present()]
-    release = _debian_release()
+    release = debian_release()
     if missing and release:
         with _installing, cache.locked(settings.cache.root / "install"):
             missing = [tool for tool in missing if not tool.present()]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The pristine kernel source: Debian's, or the one that KERNEL_SRC names."""
 
+import functools
 import hashlib
 import os
 import re
@@ -85,6 +86,7 @@ def _fingerprint(given: Path) -> str:
     return hashlib.sha256(repr(state).encode()).hexdigest()[:12]
 
 
+@functools.cache
 def get(settings: Settings) -> Source:
     given = settings.path("KERNEL_SRC")
     if given and not given.exists():

@@ -52,11 +52,11 @@ class Flavor:
     name: str
     arch: str
     fragments: tuple[str, ...] = ()
-    modes: tuple[str, ...] = ()   # those that it boots in; empty for all
-    cpu: str = ""                 # replaces the mode's
-    slowdown: int = 1             # multiplies timeouts
+    modes: tuple[str, ...] = ()    # those that it boots in; empty for all
+    modules: tuple[str, ...] = ()  # to load at boot, in order
+    slowdown: int = 1              # multiplies timeouts
     batching: bool = True
-    like_default: bool = False    # start from the default flavor's objects
+    like_default: bool = False     # start from the default flavor's objects
 
 
 ARCHES = {arch.name: arch for arch in (
@@ -72,7 +72,7 @@ ARCHES = {arch.name: arch for arch in (
              Mode("pkvm", "neoverse-n1", "kvm-arm.mode=protected", 0x000b,
                   False),
              Mode("nested", "max,pauth-impdef=on", "kvm-arm.mode=nested",
-                  0x000f, True))),
+                  0x000b, True))),
     Arch("powerpc", "ppc64le", "ppc64el", "powerpc", "vmlinux", 65536,
          "qemu-system-ppc64", "qemu-system-ppc", "powernv9", "hvc0", (
              Mode("radix", "power9", "", 0x0009, True),)),
@@ -80,13 +80,14 @@ ARCHES = {arch.name: arch for arch in (
 
 FLAVORS = (
     *(Flavor("default", name) for name in ARCHES),
-    Flavor("debug", "x86", ("debug", "debug-x86"), slowdown=6),
+    Flavor("debug", "x86", ("debug",), slowdown=4),
     Flavor("nobatch", "x86", ("nobatch",), ("tdp",), batching=False,
            like_default=True),
     Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe", "pkvm"),
-           cpu="neoverse-n1", slowdown=6),
+           slowdown=4),
     Flavor("64k", "arm64", ("64k",), ("vhe", "nvhe")),
-    Flavor("debug", "powerpc", ("debug", "debug-powerpc"), slowdown=6),
+    Flavor("debug", "powerpc", ("debug", "debug-powerpc"),
+           modules=("kvm", "kvm-hv"), slowdown=4),
 )
 
 

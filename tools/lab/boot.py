@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Boot a kernel as an emulated KVM host, and run a script in it."""
+
+import os
+import select
+import shlex
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from . import deps, initramfs, proc
+from .console import Console
+from .kernel import Kernel
+from .proc import LabError
+from .settings import Settings
+from .targets import Mode
+
+OnLine = Callable[[str], None]
+
+
+def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
+            files: Sequence[Path] = (), smp: int = 1, icount: bool = False,
+            memory: str = "2G", append: str = "") -> list[str]:
+    """Return QEMU's command line."""
+    arch = kernel.arch
+    deps.require(settings, deps.to_boot(arch))
+    root = initramfs.build(settings, arch, script, files, kernel.modules)
+    # Log level 5 shows warnings. A panic reboots, which ends QEMU.
+    arguments = (f"console={arch.console} loglevel=5 panic=-1 oops=panic "
+                 f"{mode.append} {append}")
+    clock = ["-icount", "shift=0,sleep=off"] if icount else []
+    return [arch.qemu, "-M", arch.board, "-cpu", mode.cpu, "-m", memory,
+            "-smp", str(1 if icount else smp), *clock, "-nographic",
+            "-nic", "none", "-no-reboot", "-kernel", str(kernel.image),
+            "-initrd", str(root), "-append", arguments.strip()]
+
+
+def watch(qemu: Sequence[str], log: Path, timeout: float,
+          on_line: OnLine | None = None) -> Console:
+    """Run QEMU until the script ends, QEMU ends or the time is up."""
+    console = Console(log)
+    deadline = time.monotonic() + timeout
+    child = proc.start(qemu, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert child.stdout
+    pending = b""
+    with child, log.open("wb", buffering=0) as out:
+        try:
+            out.write(shlex.join(qemu).encode() + b"\n")
+            while console.status is None:
+                left = deadline - time.monotonic()
+                if (left <= 0
+                        or not select.select([child.stdout], [], [], left)[0]):
+                    console.timeout = timeout
+                    break
+                data = os.read(child.stdout.fileno(), 65536)
+                if not data:
+                    break
+                out.write(data.replace(b"\r", b""))
+                *lines, pending = (pending + data).split(b"\n")
+                for raw in lines:
+                    line = console.feed(raw.decode(errors="replace"))
+                    if line and on_line:
+                        on_line(line)
+        finally:
+            child.kill()
+    return console
+
+
+def new_log(settings: Settings, name: str, kernel: Kernel, mode: Mode) -> Path:
+    return settings.cache.log(
+        f"{name}-{kernel.arch.name}-{kernel.flavor.name}-{mode.name}"
+        + "-base" * (not kernel.patched))
+
+
+def run(settings: Settings, kernel: Kernel, mode: Mode, script: str,
+        files: Sequence[Path] = (), name: str = "boot", smp: int = 1,
+        icount: bool = False, memory: str = "2G", append: str = "",
+        timeout: float = 300, on_line: OnLine | None = None) -> Console:
+    """Run `script` under "sh -e", with `files` in /bin.
+
+    With `icount` there is one CPU, and a nanosecond is one instruction.
+    A hang, a panic, a kernel warning or a failing script raises LabError.
+    """
+    qemu = command(settings, kernel, mode, script, files, smp, icount, memory,
+                   append)
+    console = watch(qemu, new_log(settings, name, kernel, mode),
+                    timeout * kernel.flavor.slowdown, on_line)
+    if console.problem:
+        raise LabError(f"{console.problem}: see {console.log}")
+    return console

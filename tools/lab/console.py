@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Split a serial console into a script's output and the kernel's verdict."""
+
+import re
+from pathlib import Path
+
+# The kernel's time stamp, or OPAL's. Either can cut into a line of output.
+_MESSAGE = re.compile(r"\[ *\d+\.\d{6}(\]|\d{3},\d\]) ?")
+_TROUBLE = re.compile(
+    r"WARNING:|\bBUG\b|Oops|Kernel panic|Unable to handle|Internal error"
+    r"|general protection|UBSAN:|INFO: (task|rcu|trying)|detected.* stall"
+    r"|Call [Tt]race:|cut here|nVHE hyp")
+
+
+class Console:
+    def __init__(self, log: Path) -> None:
+        self.log = log
+        self.lines: list[str] = []        # what the script printed
+        self.status: int | None = None    # the script's, once it has ended
+        self.timeout: float | None = None  # set if it ran out
+        self._trouble: list[str] = []
+        self._begun = False
+        self._cut = ""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+    def feed(self, line: str) -> str | None:
+        """Take a line of the console, and return it if it is the script's."""
+        line = line.replace("\r", "")
+        message = _MESSAGE.search(line)
+        if message:
+            if _TROUBLE.search(line, message.end()):
+                self._trouble.append(line[message.end():])
+            self._cut += line[:message.start()]
+            return None
+        line, self._cut = self._cut + line, ""
+        end = re.fullmatch(r"lab: end (\d+)", line)
+        if end:
+            self.status = int(end[1])
+        elif line == "lab: begin":
+            self._begun = True
+        elif line and self._begun and self.status is None:
+            self.lines.append(line)
+            return line
+        return None
+
+    @property
+    def problem(self) -> str | None:
+        """Why the run failed, whatever the script printed."""
+        if self._trouble:
+            telling = [line for line in self._trouble if "cut here" not in line]
+            return f"the kernel reported '{(telling or self._trouble)[0]}'"
+        if self.timeout is not None:
+            return f"the host hung (no end after {self.timeout:g} s)"
+        if self.status is None:
+            return "the host stopped without a result"
+        if self.status:
+            what = "the script" if self._begun else "setting up the host"
+            return f"{what} ended with status {self.status}"
+        return None

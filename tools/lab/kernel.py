@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make kernel: build a kernel, or find it built."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import deps, farm, files, kconfig, overlay, source, targets
+from .proc import say
+from .settings import Settings
+from .targets import Arch, Flavor
+
+
+@dataclass(frozen=True)
+class Kernel:
+    arch: Arch
+    flavor: Flavor
+    patched: bool
+    version: str
+    # This run's own copies: another run may rebuild the originals.
+    image: Path
+    modules: tuple[Path, ...]
+    build_dir: Path
+
+
+def _name(arch: Arch, flavor: str, patched: bool) -> str:
+    return f"{arch.name}-{flavor}-{'patched' if patched else 'base'}"
+
+
+def _modules(build_dir: Path, flavor: Flavor) -> list[Path]:
+    if not flavor.modules:
+        return []
+    built = {Path(name).stem: (build_dir / name).with_suffix(".ko") for name
+             in (build_dir / "modules.order").read_text().split()}
+    return [built[name] for name in flavor.modules]
+
+
+def build(settings: Settings, arch: Arch, patched: bool = True,
+          flavor: Flavor | None = None) -> Kernel:
+    flavor = flavor or targets.flavor(arch, settings.flavor)
+    inputs = overlay.for_image(settings) if patched else {}
+    pristine = source.get(settings)
+    deps.require(settings, deps.to_build(arch))
+    options = kconfig.wanted(settings, flavor)
+    state = files.digest(inputs, options, farm.compiler(arch))
+    name = _name(arch, flavor.name, patched)
+    like = _name(arch, "default", patched) if flavor.like_default else None
+    with farm.use(settings, pristine, name, like) as tree:
+        image = tree.build / arch.image
+        if tree.recall("built") != state or not image.exists():
+            log = settings.cache.log(f"build-{name}")
+            say(f"Building Linux {pristine.version}, {name}"
+                + " (some 2,000 files the first time)" * (not image.exists()))
+            tree.remember("built", "")
+            tree.sync(inputs)
+            kconfig.configure(tree, arch, options, inputs, log)
+            tree.kbuild(arch, log, image.name,
+                        *["modules"] * bool(flavor.modules))
+            tree.remember("built", state)
+        folder = settings.cache.scratch()
+        copies = [Path(shutil.copy(path, folder))
+                  for path in (image, *_modules(tree.build, flavor))]
+    return Kernel(arch, flavor, patched, pristine.version, copies[0],
+                  tuple(copies[1:]), tree.build)
+
+
+def main(settings: Settings) -> int:
+    chosen = [(arch, targets.flavor(arch, settings.flavor))
+              for arch in settings.arches]
+    for arch, flavor in chosen:
+        kernel = build(settings, arch, not settings.base, flavor)
+        print(kernel.build_dir / arch.image)
+    return 0

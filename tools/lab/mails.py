@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make series: write the series as ordinary, complete mails."""
+
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import files, git, proc, replay, series, source
+from .proc import LabError
+from .series import Patch
+from .settings import Settings
+from .source import Source
+
+
+@dataclass
+class _Group:
+    cover: Patch | None
+    parent: str
+    patches: list[Patch] = field(default_factory=list)
+    head: str = ""
+
+
+def _groups(patches: list[Patch], commits: list[str]) -> list[_Group]:
+    groups = [_Group(None, "base")]
+    for patch, commit in zip(patches, commits):
+        if patch.is_cover:
+            groups.append(_Group(patch, commit))
+        else:
+            groups[-1].patches.append(patch)
+            groups[-1].head = commit
+    return [group for group in groups if group.patches]
+
+
+def _fill_in(letter: Path, cover: Patch, base: str) -> None:
+    """Replace the placeholders that git format-patch leaves."""
+    head, _, rest = proc.decode(letter.read_bytes()).partition("\n\n")
+    head = head.replace("*** SUBJECT HERE ***",
+                        cover.subject.removeprefix(series.COVER))
+    if "Content-Type:" not in head and not cover.message.isascii():
+        head += ("\nMIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8"
+                 "\nContent-Transfer-Encoding: 8bit")
+    rest = rest.replace("*** BLURB HERE ***", f"{cover.body}\n{base}".lstrip())
+    letter.write_bytes(proc.encode(f"{head}\n\n{rest}"))
+
+
+def write(settings: Settings, pristine: Source, patches: list[Patch],
+          sender: str | None = None, signoff: bool = False) -> Path:
+    """Return a new folder with a subfolder of mails for each group."""
+    replay.onto_source(pristine.path, patches)
+    # A repository of only the files that the series touches is enough for
+    # git to get every line number and diffstat right.
+    repo, out = settings.cache.scratch(), settings.cache.scratch()
+    files.write_all(repo, files.read_all(
+        pristine.path, [".gitattributes", *series.paths(patches)]))
+    replay.commit_base(repo, pristine.version)
+    groups = _groups(patches, replay.as_commits(repo, "base", patches))
+    base = f"This series applies to Linux {pristine.version}"
+    for number, group in enumerate(groups, 1):
+        title = group.cover or group.patches[0]
+        folder = out / f"{number}-{title.slug}"
+        git.run(repo, "format-patch", "--subject-prefix=RFC PATCH", "-n",
+                "--cover-letter" if group.cover else "--no-cover-letter",
+                *["--signoff"] * signoff, "--zero-commit", "--no-signature",
+                *git.DIFF_OPTIONS, "-o", folder,
+                f"{group.parent}..{group.head}",
+                env={"GIT_CONFIG_GLOBAL": "/dev/null",
+                     "GIT_CONFIG_SYSTEM": "/dev/null",
+                     **git.identity("COMMITTER", sender or title.author)})
+        if group.cover:
+            _fill_in(folder / "0000-cover-letter.patch", group.cover,
+                     base + ".")
+        base += (",\non top of" if number == 1 else "\nand")
+        base += f' "{title.subject.removeprefix(series.COVER)}"'
+    return out
+
+
+def patch_files(folder: Path) -> list[Path]:
+    """The mails that write() made, in order, without the cover letters."""
+    groups = sorted((path for path in folder.iterdir() if path.is_dir()),
+                    key=lambda path: int(path.name.partition("-")[0]))
+    return [mail for group in groups for mail in sorted(group.iterdir())
+            if not mail.name.startswith("0000-")]
+
+
+def main(settings: Settings) -> int:
+    out = settings.path("OUT")
+    if not out:
+        raise LabError("name a folder for the mails: make series OUT=dir")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise LabError(f"{out} exists and is not an empty folder")
+    sender, signoff = git.user(settings.repo), settings.flag("SIGNOFF")
+    if signoff and not sender:
+        raise LabError("SIGNOFF=1 needs git's user.name and user.email")
+    patches = series.load(settings.repo)
+    folder = write(settings, source.get(settings), patches, sender, signoff)
+    mails = patch_files(folder)
+    (folder / "series.mbox").write_bytes(
+        b"\n".join(mail.read_bytes() for mail in mails))
+    out.mkdir(parents=True, exist_ok=True)
+    for path in sorted(folder.iterdir()):
+        shutil.move(path, out)
+    print(f"Wrote {len(mails)} patches to {out}, a folder for each posting.\n"
+          f"To apply them all: git am {out}/series.mbox")
+    return 0

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The tests that run in an emulated host."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from . import locktrace
+from .proc import LabError
+from .settings import Settings
+from .targets import Arch, Flavor, Mode
+
+_ENABLED = "/sys/kernel/mm/lru_gen/enabled"
+_BATCHING = 0x0008
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    command: str                      # for busybox sh
+    programs: tuple[str, ...] = ()    # as userspace.build() names them
+    tap: bool = False                 # count its subtests
+    modes: tuple[str, ...] = ()       # where it runs; empty for everywhere
+    seconds: int = 180                # its share of the boot's timeout
+
+
+def _selftest(program: str, arguments: str = "", tap: bool = False,
+              modes: tuple[str, ...] = (), seconds: int = 180) -> Test:
+    name = program.rpartition("/")[2]
+    return Test(name, f"{name} {arguments}", (program,), tap, modes, seconds)
+
+
+TESTS = (
+    _selftest("kvm/lru_gen_aging_test", tap=True, seconds=900),
+    _selftest("kvm/lru_gen_random_test", "-s 1 -n 10", tap=True, seconds=600),
+    _selftest("kvm/aging_vm_churn_test", tap=True, seconds=300),
+    _selftest("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
+    _selftest("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
+    _selftest("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
+    # It uses no KVM, so it runs once with MGLRU's walk and once without.
+    _selftest("mm/lru_gen_look_around", tap=True, seconds=300,
+              modes=("tdp", "vhe", "nvhe", "radix")),
+    _selftest("kvm/access_tracking_perf_test", "-b 32M -v 2"),
+    _selftest("kvm/dirty_log_test", "-i 4 -I 10"),
+    _selftest("kvm/demand_paging_test", "-u MISSING -b 8M -v 2"),
+    _selftest("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10"),
+)
+
+
+def _enabled(mode: Mode, batching: bool) -> Test:
+    value = mode.enabled if batching else mode.enabled & ~_BATCHING
+    return Test("lru_gen_enabled", f'cat {_ENABLED}; '
+                f'[ "$(cat {_ENABLED})" = {value:#06x} ]', seconds=10)
+
+
+def _unload(flavor: Flavor) -> Test:
+    """Unload KVM straight after a VM's end, then show that it loads again."""
+    guest = "demand_paging_test -b 8M"
+    steps = [guest, *(f"rmmod {name}" for name in reversed(flavor.modules)),
+             "[ ! -e /sys/module/kvm ]", "sleep 1",
+             *(f"insmod /modules/{name}.ko" for name in flavor.modules), guest]
+    return Test("module_unload", " && ".join(steps),
+                ("kvm/demand_paging_test",))
+
+
+def wanted(settings: Settings, name: str) -> bool:
+    words = settings.words("T")
+    return not words or any(word in name for word in words)
+
+
+def modes(settings: Settings, arch: Arch, flavor: Flavor) -> list[Mode]:
+    chosen = [mode for mode in settings.modes(arch)
+              if not flavor.modes or mode.name in flavor.modes]
+    if not chosen and len(settings.arches) == 1 and settings.get("FLAVOR"):
+        raise LabError(f"FLAVOR '{flavor.name}' of {arch.name} boots only "
+                       f"in MODE {', '.join(flavor.modes)}")
+    return chosen
+
+
+def select(settings: Settings, flavor: Flavor, mode: Mode) -> list[Test]:
+    tests = [_enabled(mode, flavor.batching and not settings.base),
+             *(test for test in TESTS
+               if not test.modes or mode.name in test.modes)]
+    if flavor.name == "debug":
+        tests.append(Test("mmu_lock_trace", locktrace.command(flavor.arch, mode),
+                          locktrace.PROGRAMS))
+    if flavor.modules:
+        tests.append(_unload(flavor))
+    return [test for test in tests if wanted(settings, test.name)]
+
+
+def programs(tests: Iterable[Test]) -> list[str]:
+    return sorted({program for test in tests for program in test.programs})

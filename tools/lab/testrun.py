@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make test, make test-full and make test-lab."""
+
+import re
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from . import boot, deps, kernel, overlay, proc, suite, tap, targets, userspace
+from .kernel import Kernel
+from .proc import LabError, say
+from .report import Report
+from .settings import LAB, Settings
+from .suite import Test
+from .targets import Arch, Flavor, Mode
+
+_BOOT_SECONDS = 120
+
+
+def script(tests: list[Test]) -> str:
+    """Run every test, whatever the others did, and mark where each ends."""
+    steps = [f"( {test.command} ) </dev/null && s=0 || s=$?\n"
+             f"printf '\\nlab: status %d of {test.name}\\n' $s\n"
+             for test in tests]
+    # Tables that wait for a grace period are freed, and may warn, later.
+    return "".join(steps) + "sleep 1\n"
+
+
+class Listener:
+    """Reports each test of one boot as soon as its output is complete."""
+
+    def __init__(self, report: Report, where: str, tests: list[Test],
+                 log: Path) -> None:
+        self._report = report
+        self._where = where
+        self._log = log
+        self._waiting = list(tests)
+        self._lines: list[str] = []
+
+    def _judge(self, status: int | None) -> None:
+        test = self._waiting.pop(0)
+        self._report.add(self._where, test.name,
+                         tap.judge(test.name, self._lines, status, test.tap),
+                         self._log)
+        self._lines = []
+
+    def feed(self, line: str) -> None:
+        match = re.fullmatch(r"lab: status (\d+) of (\S+)", line)
+        if match and self._waiting and match[2] == self._waiting[0].name:
+            self._judge(int(match[1]))
+        else:
+            self._lines.append(line)
+
+    def finish(self, problem: str | None) -> None:
+        if problem:
+            self._report.fail(self._where, "host", problem, self._log)
+        while self._waiting:
+            self._judge(None)
+
+
+def _where(arch: Arch, flavor: Flavor) -> str:
+    return arch.name + f"-{flavor.name}" * (flavor.name != "default")
+
+
+def _boot(settings: Settings, report: Report, built: Kernel, mode: Mode,
+          tests: list[Test], programs: list[Path]) -> None:
+    log = boot.new_log(settings, "test", built, mode)
+    listener = Listener(report, f"{_where(built.arch, built.flavor)}/{mode.name}",
+                        tests, log)
+    seconds = _BOOT_SECONDS + sum(test.seconds for test in tests)
+    qemu = boot.command(settings, built, mode, script(tests), programs, smp=2)
+    console = boot.watch(qemu, log, seconds * built.flavor.slowdown,
+                         listener.feed)
+    listener.finish(console.problem)
+
+
+def _unit_tests(settings: Settings, report: Report) -> None:
+    status, out, err = proc.attempt([sys.executable, "-B", "-m", "lab.tests"],
+                                    cwd=LAB.parent)
+    log = settings.cache.log("test-lab")
+    log.write_bytes(proc.encode(out + err))
+    report.add("lab", "unit tests",
+               tap.judge("unit tests", out.splitlines(), status, True), log)
+
+
+def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
+         unit_tests: bool) -> int:
+    plan = []
+    for arch, flavor in kernels:
+        boots = [(mode, tests) for mode in suite.modes(settings, arch, flavor)
+                 if (tests := suite.select(settings, flavor, mode))]
+        if boots:
+            plan.append((arch, flavor, boots))
+    if not plan and not unit_tests:
+        raise LabError("no test matches this ARCH, FLAVOR, MODE and T")
+    if plan:
+        # Bad input stops the run here, and is not a failed test.
+        overlay.get(settings)
+        deps.require(settings, deps.for_arches(arch for arch, _, _ in plan))
+
+    report = Report()
+    # Hosts run their tests while the next kernel is being built.
+    with ThreadPoolExecutor(proc.cores()) as pool:
+        jobs: list[tuple[str, Future[None]]] = []
+        if unit_tests:
+            deps.require(settings, deps.to_build(targets.host()))
+            jobs.append(("lab", pool.submit(_unit_tests, settings, report)))
+        for arch, flavor, boots in plan:
+            where = _where(arch, flavor)
+            try:
+                programs = userspace.build(settings, arch, suite.programs(
+                    test for _, tests in boots for test in tests))
+                built = kernel.build(settings, arch, not settings.base, flavor)
+            except LabError as error:
+                report.fail(where, "build", str(error))
+                continue
+            say(f"Testing {where}: "
+                + ", ".join(mode.name for mode, _ in boots))
+            jobs += [(where, pool.submit(_boot, settings, report, built, mode,
+                                         tests, programs))
+                     for mode, tests in boots]
+        for where, job in jobs:
+            try:
+                job.result()
+            except LabError as error:
+                report.fail(where, "boot", str(error))
+    return report.finish()
+
+
+def main(settings: Settings) -> int:
+    kernels = [(arch, targets.flavor(arch, settings.flavor))
+               for arch in settings.arches]
+    return _run(settings, kernels, suite.wanted(settings, "lab"))
+
+
+def full(settings: Settings) -> int:
+    name = settings.get("FLAVOR")
+    return _run(settings, [
+        (arch, flavor) for arch in settings.arches
+        for flavor in targets.flavors(arch)
+        if (flavor.name == name if name else flavor.name != "default")], False)
+
+
+def lab(settings: Settings) -> int:
+    return _run(settings, [], True)
