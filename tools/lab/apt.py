@@ -35,7 +35,7 @@ def pick_mirror(targets: str) -> str | None:
 
 
 def _mirror() -> str:
-    for options in ([], ["--no-release-info"]):
+    for options in ((), ("--no-release-info",)):
         mirror = pick_mirror(proc.output(
             ["apt-get", "indextargets", *options, "--format",
              "$(REPO_URI)|$(ORIGIN)|$(LABEL)|$(RELEASE)"], env=environment()))

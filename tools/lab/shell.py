@@ -17,7 +17,7 @@ def main(settings: Settings) -> int:
     names = suite.programs(suite.select(settings, flavor, mode))
     programs = userspace.build(settings, arch, names)
     qemu = boot.command(settings, built, mode,
-                           "setsid -c sh -i || true", programs, smp=2)
+                        "setsid -c sh -i || true", programs, smp=2)
     say(f"In /bin: {' '.join(path.name for path in programs)}\n"
         "Leave with 'exit', or with Ctrl-A X.")
     return proc.start(qemu, stdin=None).wait()

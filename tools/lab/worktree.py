@@ -30,6 +30,8 @@ def files_at(tree: Path, commit: str, names: list[str]) -> Files:
 def changed_files(tree: Path) -> Files:
     """Every file that differs from the base, committed or not."""
     require(tree)
+    if git.attempt(tree, "config", "--bool", "core.sparseCheckout")[1] == "true\n":
+        raise LabError(f"{tree} is a sparse checkout: export it to build it")
     return files.read_all(tree, [
         *git.names(tree, "diff", "--name-only", "--no-renames", "base", "--"),
         *git.names(tree, "ls-files", "--others", "--exclude-standard")])

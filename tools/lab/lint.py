@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make lint: run every check, or those that T names."""
+
+from collections.abc import Callable
+from functools import partial
+
+from . import deps, lint_kernel, lint_programs, lint_style, suite, targets
+from .proc import LabError
+from .settings import Settings
+
+
+def main(settings: Settings) -> int:
+    arches = (settings.arches if settings.get("ARCH")
+              else list(targets.ARCHES.values()))
+    checks: dict[str, Callable[[Settings], list[str]]] = {
+        "scripts": lint_style.scripts,
+        "checkpatch": lint_style.checkpatch,
+        "maintainers": lint_style.maintainers}
+    for arch in arches:
+        checks[f"kernel-{arch.name}"] = partial(lint_kernel.check, arch=arch)
+        checks[f"programs-{arch.name}"] = partial(lint_programs.check,
+                                                  arch=arch)
+    chosen = [name for name in checks if suite.wanted(settings, name)]
+    if not chosen:
+        raise LabError(f"T matches no check: use {', '.join(checks)}")
+    deps.require(settings, [*deps.LINT, *(tool for arch in arches
+                                          for tool in deps.to_build(arch))])
+    failed = []
+    for name in chosen:
+        problems = checks[name](settings)
+        print(f"lint {name}: {'FAILED' if problems else 'clean'}",
+              *problems, sep="\n  ")
+        failed += [name] * bool(problems)
+    if failed:
+        raise LabError(f"lint failed: {', '.join(failed)}")
+    return 0

@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What makes a boot, and a test in it, pass or fail."""
+
+import contextlib
+import io
+import tempfile
+import unittest
+from pathlib import Path
+
+from .. import boot, suite, tap, testrun
+from ..report import Report
+
+
+class Boot(unittest.TestCase):
+    """A shell stands in for QEMU."""
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.log = Path(folder.name) / "boot.log"
+
+    def boot(self, script, timeout=60):
+        return boot.watch(["sh", "-c", "echo lab: begin\n" + script], self.log, timeout)
+
+    def run_tests(self, *tests, end="echo lab: end 0"):
+        out, report = io.StringIO(), Report()
+        script = testrun.script(tests).replace("sleep 1", end)
+        with contextlib.redirect_stdout(out):
+            listener = testrun.Listener(report, "here", tests, self.log)
+            listener.finish(boot.watch(["sh", "-ec", "echo lab: begin\n" + script], self.log, 60,
+                                       listener.feed).problem)
+            return report.finish(), out.getvalue()
+
+    def test_kernel_messages_are_cut_out_of_the_output(self):
+        console = self.boot(r"printf 'ok[    1.000000] kvm: hello\r\n 1\r\nlab: end 0\r\n'")
+        self.assertEqual((console.lines, console.problem), (["ok 1"], None))
+        self.assertIn("kvm: hello", self.log.read_text())
+
+    def test_any_kernel_warning_fails(self):
+        for message in ("WARNING: mm/vmscan.c:1 at f+0x0/0x1", "BUG: KASAN: use-after-free",
+                        "Kernel panic - not syncing", "WARNING: suspicious RCU usage",
+                        "rcu: INFO: rcu_preempt self-detected stall on CPU"):
+            console = self.boot(f"echo 'x[   12.000000] {message}'; echo; echo lab: end 0")
+            self.assertIn(message, console.problem)
+
+    def test_a_programs_own_warning_does_not(self):
+        self.assertIsNone(self.boot("echo WARNING: idle pages; echo lab: end 0").problem)
+
+    def test_hang(self):
+        self.assertIn("hung", self.boot("exec sleep 60", timeout=0.2).problem)
+        self.assertIn("hung", self.boot("exec yes", timeout=0.2).problem)
+
+    def test_missing_result(self):
+        self.assertIn("without a result", self.boot("true").problem)
+        self.assertIn("status 3", self.boot("echo lab: end 3").problem)
+
+    def test_counts(self):
+        status, out = self.run_tests(
+            suite.Test("bad", "false"), suite.Test("good", "printf unfinished"),
+            suite.Test("many", r"printf '1..2\nok 1 a\nok 2 b # SKIP no THP\n'", tap=True))
+        self.assertEqual(status, 1)
+        self.assertIn(f"FAIL here bad: exit status 1: see {self.log}\n", out)
+        self.assertIn("SKIP here many: b: no THP\n", out)
+        self.assertTrue(out.endswith("\n2 passed, 1 failed, 1 skipped\n"))
+
+    def test_passing_tests_do_not_excuse_a_warning(self):
+        self.assertEqual(self.run_tests(suite.Test("good", "true"))[0], 0)
+        status, out = self.run_tests(suite.Test("good", "echo '[    2.000000] WARNING: x'"))
+        self.assertEqual(status, 1)
+        self.assertIn(f"'WARNING: x': see {self.log}", out)
+
+    def test_tests_after_a_crash_fail(self):
+        _, out = self.run_tests(suite.Test("crash", "kill -9 $$; exec >&-"),
+                                suite.Test("never", "true"))
+        self.assertIn("never: no result", out)
+        self.assertTrue(out.endswith("\n0 passed, 3 failed, 0 skipped\n"))
+
+
+class Tap(unittest.TestCase):
+    def judge(self, text, status=0, subtests=True):
+        return [(result.verdict.name, result.reason)
+                for result in tap.judge("t", text.splitlines(), status, subtests)]
+
+    def test_plan_must_be_met(self):
+        self.assertEqual(self.judge("1..2\nok 1 a")[-1], ("FAIL", "1 results of 2 planned"))
+        self.assertEqual(self.judge("ok 1 a")[-1], ("FAIL", "no TAP plan"))
+        self.assertEqual(self.judge("1..0")[-1][0], "FAIL")
+
+    def test_failure_counts_once(self):
+        self.assertEqual(self.judge("1..2\nnot ok 1 a\nok 2 b", 1), [("FAIL", ""), ("PASS", "")])
+        self.assertEqual(self.judge("1..1\nok 1 a", 139)[-1], ("FAIL", "exit status 139"))
+
+    def test_skip_needs_a_reason(self):
+        self.assertEqual(self.judge("1..0 # SKIP - no swap", 4), [("SKIP", "no swap")])
+        self.assertEqual(self.judge("No KVM, skipping test", 4, False), [("SKIP", "No KVM")])
+        self.assertEqual(self.judge("1..1\nok 1 # SKIP no THP"), [("SKIP", "no THP")])
+        self.assertEqual(self.judge("", 4, False), [("FAIL", "skipped without a reason")])
