@@ -47,7 +47,7 @@ def legend(arch: Arch, mode: Mode) -> str:
     lines = ["Off: bit 0x0008 of lru_gen/enabled is clear"
              + ", and kvm.lockless_aging=0" * measure.has_lock_switch(arch)
              + ". Gain: off divided by on.",
-             "A THP is aged in one call either way, so it gains little."]
+             "A THP is aged in one call either way: batching does not help it."]
     if not mode.walks:
         lines.append("MGLRU walks no page tables on this host: "
                      "all of its aging is part of reclaim.")
