@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef LAB_KNOB_H
+#define LAB_KNOB_H
+
+#include "test_util.h"
+
+#define KNOB_KSM		"/sys/kernel/mm/ksm/"
+#define KNOB_LAB		"/sys/module/lab/parameters/"
+#define KNOB_LOCKLESS_AGING	"/sys/module/kvm/parameters/lockless_aging"
+#define KNOB_NUMA_BALANCING	"/proc/sys/kernel/numa_balancing"
+
+bool knob_exists(const char *path);
+long knob_read(const char *path);
+long knob_read_key(const char *path, const char *key);
+long knob_vmstat(const char *key);
+
+bool __printf(2, 3) knob_try(const char *path, const char *fmt, ...);
+
+/* The process that calls these puts the old values back when it exits. */
+void knob_set(const char *path, const char *value);
+void knob_start_ksm(void);
+void knob_start_numa_balancing(void);
+void knob_allow_failed_allocations(void);
+
+/* Fail the calling thread's @n'th allocation from now, and see if there was one. */
+void knob_fail_nth(int n);
+bool knob_failed(void);
+
+#endif /* LAB_KNOB_H */
