@@ -20,9 +20,14 @@
 #define NR_WARM_UP_VMS	3
 #define NR_VMS		24
 
-/* Both in units of what a live VM takes.  Allocators keep a little to themselves. */
+/* Each memslot needs a table of 4 KiB at least. */
+#define MIN_VM_BYTES	(NR_SLOTS * SZ_4K)
+
+/* In units of what a live VM takes. */
 #define MAX_WAITING	8
-#define MAX_LEFT	2
+
+/* Allocators keep a little, but far less than a leak of the tables would. */
+#define MAX_LEFT_BYTES	(NR_VMS * MIN_VM_BYTES / 4)
 
 #define SETTLE_MS	20000
 #define POLL_MS		100
@@ -122,21 +127,21 @@ static void test_churn(const void *delete_slots)
 		destroy_vm(create_vm(page), delete_slots);
 	idle = settle(0);
 
-	/* Slab caches can hide a part of it, but each memslot has a 4 KiB table at least. */
+	/* Slab caches can hide a part of what a VM takes. */
 	vm = create_vm(page);
-	per_vm = max_t(long, kernel_bytes() - idle, NR_SLOTS * SZ_4K);
+	per_vm = max_t(long, kernel_bytes() - idle, MIN_VM_BYTES);
 	destroy_vm(vm, delete_slots);
 
 	for (i = 0; i < NR_VMS; i++) {
 		destroy_vm(create_vm(page), delete_slots);
 		peak = max(peak, kernel_bytes() - idle);
 	}
-	left = settle(idle + per_vm / 2) - idle;
+	left = settle(idle + MAX_LEFT_BYTES) - idle;
 
 	ksft_print_msg("%d VMs of %ld KiB: at most %ld KiB waited, %ld KiB are left\n",
 		       NR_VMS, per_vm / SZ_1K, peak / SZ_1K, left / SZ_1K);
 	TEST_ASSERT(peak <= MAX_WAITING * per_vm, "The memory of dead VMs piles up");
-	TEST_ASSERT(left <= MAX_LEFT * per_vm, "The memory of dead VMs did not come back");
+	TEST_ASSERT(left <= MAX_LEFT_BYTES, "The memory of dead VMs did not come back");
 }
 
 int main(void)

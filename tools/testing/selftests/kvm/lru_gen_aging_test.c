@@ -128,7 +128,9 @@ static const struct layout layouts[] = {
 	{ "two_vms", two_vms },
 	{ "two_memcgs", one_slot, .two_memcgs = true, .all_paths = true },
 	{ "split_vmas", one_slot, .split_vmas = true },
-#ifndef __aarch64__
+#ifdef __aarch64__
+	{ "el2", one_slot, .type = AGING_VM_EL2 },
+#else
 	{ "nested", one_slot, .type = AGING_VM_NESTED, .all_paths = true },
 #endif
 #ifdef __powerpc64__
@@ -322,7 +324,7 @@ static void test_batching(const void *arg)
 	}
 }
 
-static void reclaim(int nr_pages)
+static void reclaim_pages(int nr_pages)
 {
 	char buf[64];
 	int ret;
@@ -347,7 +349,7 @@ static void test_classic_lru(const void *arg)
 	aging_touch_hot(mem);
 
 	require_stats(mem);
-	reclaim(mem->nr_pages / 4);
+	reclaim_pages(mem->nr_pages / 4);
 	aging_stats_end(mem);
 	report_requests(mem);
 
@@ -460,7 +462,7 @@ static void test_reclaim(const void *arg)
 	for (step = 0; step < RECLAIM_STEPS && nr_cold < RECLAIM_PAGES / 2; step++) {
 		aging_flush_tlbs(mem);
 		aging_touch_hot(mem);
-		reclaim(RECLAIM_PAGES / 32);
+		reclaim_pages(RECLAIM_PAGES / 32);
 		aging_find_evicted(mem);
 
 		/* The next step brings hot pages back, but cold ones stay out. */

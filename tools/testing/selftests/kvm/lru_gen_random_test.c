@@ -55,11 +55,11 @@ static void draw_folios(struct aging_mem *mem, int lead, bool thp)
 
 static void draw_vm(struct aging_mem *mem)
 {
-	enum aging_vm_type type = between(AGING_VM_PLAIN, AGING_VM_HPT);
+	enum aging_vm_type type = between(0, NR_AGING_VM_TYPES - 1);
 	int i, first, nr, shift, next_gfn = 0;
 	struct aging_vm *vm;
 
-	if (one_in(2) || !aging_vm_supported(type))
+	if (!aging_vm_supported(type))
 		type = AGING_VM_PLAIN;
 	vm = aging_mem_add_vm(mem, type);
 

@@ -93,6 +93,9 @@ void aging_check_walk(struct aging_mem *mem);
 void aging_check_eviction(struct aging_mem *mem);
 void aging_check_idle(struct aging_mem *mem);
 
+/* Assert that idle page tracking saw exactly the hot folios used since cooling. */
+void aging_expect_accessed(struct aging_mem *mem);
+
 /*
  * Assert that all VMs were aged between the two calls, with mmu_lock if they
  * need it and never otherwise.  The counts are left in @mem->stats.  Both

@@ -18,6 +18,8 @@ enum aging_vm_type {
 	AGING_VM_PLAIN,
 	AGING_VM_NESTED,	/* vCPU 0 runs in L1 and vCPU 1 in L2 */
 	AGING_VM_HPT,		/* powerpc's hashed page table */
+	AGING_VM_EL2,		/* arm64 with a virtual EL2, but no L2 */
+	NR_AGING_VM_TYPES
 };
 
 struct aging_slot {

@@ -93,7 +93,7 @@ static void drain_lru_batches(void)
 	kvm_madvise(drain_page, page_size, MADV_COLD);
 }
 
-/* Besides new memory, this decides which memcg's walk visits this process. */
+/* A memcg's aging and eviction see the accesses of its own processes only. */
 static void enter_memcg(int memcg)
 {
 	static int current_memcg = -1;
@@ -402,6 +402,7 @@ void aging_evict(int memcg)
 	char cmd[64];
 	int len;
 
+	enter_memcg(memcg);
 	lru_gen_read_memcg_stats(&stats, aging_memcgs[memcg].name);
 
 	for (node = stats.nodes; node < stats.nodes + stats.nr_nodes; node++) {
@@ -625,13 +626,17 @@ void aging_check_eviction(struct aging_mem *mem)
 		forget_accesses(mem);
 }
 
+void aging_expect_accessed(struct aging_mem *mem)
+{
+	expect(mem, is_not_idle, AGING_NR_MEMCGS, false, "accessed");
+}
+
 void aging_check_idle(struct aging_mem *mem)
 {
-	mark_idle(mem);
 	touch_unnoticed(mem);
 
 	aging_stats_begin(mem);
-	expect(mem, is_not_idle, AGING_NR_MEMCGS, false, "accessed");
+	aging_expect_accessed(mem);
 	aging_stats_end(mem);
 
 	aging_mem_cool(mem);

@@ -4,6 +4,7 @@
 
 #include "aging_runner.h"
 #include "aging_vm.h"
+#include "cgroup_util.h"
 #include "processor.h"
 #include "ucall_common.h"
 
@@ -160,6 +161,9 @@ static void arch_map(struct aging_vm *vm, gpa_t gpa, size_t size)
 
 bool aging_vm_supported(enum aging_vm_type type)
 {
+	if (type == AGING_VM_EL2)
+		return kvm_has_cap(KVM_CAP_ARM_EL2);
+
 	/* KVM does not age the stage-2 tables that it builds for an L2. */
 	return type == AGING_VM_PLAIN;
 }
@@ -179,21 +183,16 @@ void aging_vm_flush_tlb(struct aging_vm *vm)
 	}
 }
 
-/* Every VM of a pKVM host does, and only such a host has protected VMs. */
+/* All VMs of a pKVM host do.  Probing with a protected VM would taint the kernel. */
 static bool arch_needs_lock(struct aging_vm *vm)
 {
-	static int pkvm = -1;
-	int fd;
+	char cmdline[4096];
 
-	if (pkvm < 0) {
-		fd = __kvm_ioctl(vm->vm->kvm_fd, KVM_CREATE_VM,
-				 (void *)(KVM_VM_TYPE_ARM_PROTECTED |
-					  KVM_VM_TYPE_ARM_IPA_SIZE(vm->vm->pa_bits)));
-		pkvm = fd >= 0;
-		if (pkvm)
-			close(fd);
-	}
-	return pkvm;
+	TEST_ASSERT(read_text("/proc/cmdline", cmdline, sizeof(cmdline)) > 0,
+		    "Failed to read /proc/cmdline");
+
+	return strstr(cmdline, "kvm-arm.mode=protected") ||
+	       strstr(cmdline, "kvm_arm.mode=protected");
 }
 
 #endif
@@ -205,7 +204,10 @@ bool aging_vm_supported(enum aging_vm_type type)
 	if (type == AGING_VM_NESTED)
 		return kvm_has_nested_hv();
 
-	return type == AGING_VM_PLAIN || kvm_has_hpt();
+	if (type == AGING_VM_HPT)
+		return kvm_has_hpt();
+
+	return type == AGING_VM_PLAIN;
 }
 
 static void arch_start(struct aging_vm *vm)
@@ -260,9 +262,17 @@ struct aging_vm *aging_vm_create(enum aging_vm_type type)
 	AGING_REQUIRE(aging_vm_supported(type), "KVM cannot run %s guests here",
 		      type == AGING_VM_HPT ? "HPT" : "nested");
 
+#ifdef __aarch64__
+	/* The library gives EL2 to every VM that can have it, unless told not to. */
+	setenv("NV", type == AGING_VM_EL2 ? "1" : "0", true);
+#endif
+
 	vm->type = type;
 	vm->nr_vcpus = type == AGING_VM_NESTED ? 2 : 1;
-	vm->vm = vm_create_with_vcpus(vm->nr_vcpus, guest_code, vcpus);
+
+	/* Have room for page tables as if each memslot filled one. */
+	vm->vm = __vm_create_with_vcpus(VM_SHAPE_DEFAULT, vm->nr_vcpus,
+					AGING_MAX_SLOTS * PTES_PER_MIN_PAGE, guest_code, vcpus);
 
 	/* Keep MGLRU's walk, and so the statistics, off the guest's own memory. */
 	slot0 = memslot2region(vm->vm, 0);
