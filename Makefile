@@ -15,6 +15,8 @@ Test it
   make test               build, boot and test, one kernel an architecture
   make test-full          test the further kernels: debug, nobatch, 64k
   make test-lab           test the lab itself; needs no kernel
+  make stress             race aging with all that changes a guest's memory
+  make mutants            break the series, and see a test catch it
   make lint               checkpatch, sparse, W=1, shellcheck, flake8, mypy
   make kernel             build a kernel and print the path of its image
   make shell              boot it, with a shell and the tests
@@ -30,7 +32,7 @@ Variables
   ARCH=name               x86, arm64, powerpc or all (default: this machine's)
   MODE=name,...           x86: tdp, shadow; arm64: vhe, nvhe, pkvm, nested;
                           powerpc: radix
-  FLAVOR=name             default, debug, nobatch (x86) or 64k (arm64)
+  FLAVOR=name             default, debug; x86: nobatch, rt, kcsan; arm64: 64k
   T=name,...              only the tests with one of these in their name
   BASE=1                  the unpatched kernel
   FROM=tree               the work tree as it is, without exporting it
@@ -39,12 +41,15 @@ Variables
   CACHE=dir               the cache (default: ~/.cache/kvm-aging)
   BUSYBOX=file            a static busybox for ARCH, in place of the download
   ROUNDS=n                make stall: how often to alternate the kernels
+  MINUTES=n               make stress: how long (default: 5)
+  SEED=n                  make stress: repeat a run's choices
   SIGNOFF=1               make series: add your Signed-off-by
   FORCE=1                 make export: overwrite a series that has changed
 endef
 
 LAB := exec tools/lab/run
-MODULES := demo cost stall apply lint kernel shell tree export deps clean
+MODULES := demo cost stall apply stress mutants lint kernel shell tree export \
+	deps clean
 
 .PHONY: help $(MODULES) series test test-full test-lab distclean
 .NOTPARALLEL:

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import deps, farm, files, kconfig, overlay, source, targets
+from . import deps, farm, files, kconfig, labpatch, overlay, source, targets
 from .proc import say
 from .settings import Settings
 from .targets import Arch, Flavor
@@ -38,7 +38,8 @@ def _modules(build_dir: Path, flavor: Flavor) -> list[Path]:
 def build(settings: Settings, arch: Arch, patched: bool = True,
           flavor: Flavor | None = None) -> Kernel:
     flavor = flavor or targets.flavor(arch, settings.flavor)
-    inputs = overlay.for_image(settings) if patched else {}
+    inputs = (labpatch.apply(settings, overlay.for_image(settings),
+                             flavor.patches) if patched else {})
     pristine = source.get(settings)
     deps.require(settings, deps.to_build(arch))
     options = kconfig.wanted(settings, flavor)

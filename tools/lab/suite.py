@@ -4,7 +4,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from . import locktrace
+from . import field, locktrace
 from .proc import LabError
 from .settings import Settings
 from .targets import Arch, Flavor, Mode
@@ -21,6 +21,7 @@ class Test:
     tap: bool = False                 # count its subtests
     modes: tuple[str, ...] = ()       # where it runs; empty for everywhere
     seconds: int = 180                # its share of the boot's timeout
+    icount: bool = False              # needs a host that counts instructions
 
 
 def _selftest(program: str, arguments: str = "", tap: bool = False,
@@ -31,8 +32,9 @@ def _selftest(program: str, arguments: str = "", tap: bool = False,
 
 TESTS = (
     _selftest("kvm/lru_gen_aging_test", tap=True, seconds=900),
-    _selftest("kvm/lru_gen_random_test", "-s 1 -n 10", tap=True, seconds=600),
+    _selftest("kvm/lru_gen_random_test", "-s 1", tap=True, seconds=600),
     _selftest("kvm/aging_vm_churn_test", tap=True, seconds=300),
+    _selftest("kvm/damon_aging_test", tap=True),
     _selftest("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
     _selftest("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
     _selftest("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
@@ -80,6 +82,9 @@ def select(settings: Settings, flavor: Flavor, mode: Mode) -> list[Test]:
     tests = [_enabled(mode, flavor.batching and not settings.base),
              *(test for test in TESTS
                if not test.modes or mode.name in test.modes)]
+    tests += [Test(test.name, test.command, test.programs, test.tap,
+                   seconds=test.seconds, icount=test.icount)
+              for test in field.tests(flavor, mode)]
     if flavor.name == "debug":
         tests.append(Test("mmu_lock_trace", locktrace.command(flavor.arch, mode),
                           locktrace.PROGRAMS))

@@ -57,6 +57,8 @@ class Flavor:
     slowdown: int = 1              # multiplies timeouts
     batching: bool = True
     like_default: bool = False     # start from the default flavor's objects
+    patches: tuple[str, ...] = ()  # of tools/lab/patches/, on top of the series
+    on_request: bool = False       # make test-full leaves it out
 
 
 ARCHES = {arch.name: arch for arch in (
@@ -78,16 +80,23 @@ ARCHES = {arch.name: arch for arch in (
              Mode("radix", "power9", "", 0x0009, True),)),
 )}
 
+_WINDOWS = ("windows",)
+
 FLAVORS = (
     *(Flavor("default", name) for name in ARCHES),
-    Flavor("debug", "x86", ("debug",), slowdown=4),
+    Flavor("debug", "x86", ("debug",), slowdown=4, patches=_WINDOWS),
+    Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe", "pkvm"),
+           slowdown=4, patches=_WINDOWS),
+    Flavor("debug", "powerpc", ("debug", "debug-powerpc"),
+           modules=("kvm", "kvm-hv"), slowdown=4, patches=_WINDOWS),
+    Flavor("64k", "arm64", ("64k",), ("vhe", "nvhe")),
     Flavor("nobatch", "x86", ("nobatch",), ("tdp",), batching=False,
            like_default=True),
-    Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe", "pkvm"),
-           slowdown=4),
-    Flavor("64k", "arm64", ("64k",), ("vhe", "nvhe")),
-    Flavor("debug", "powerpc", ("debug", "debug-powerpc"),
-           modules=("kvm", "kvm-hv"), slowdown=4),
+    Flavor("rt", "x86", ("rt",), ("tdp",), slowdown=2, on_request=True),
+    Flavor("kcsan", "x86", ("kcsan",), ("tdp",), slowdown=4, patches=_WINDOWS,
+           on_request=True),
+    *(Flavor("mutants", name, patches=(*_WINDOWS, "mutants"),
+             like_default=True, on_request=True) for name in ARCHES),
 )
 
 

@@ -68,7 +68,8 @@ def _boot(settings: Settings, report: Report, built: Kernel, mode: Mode,
     listener = Listener(report, f"{_where(built.arch, built.flavor)}/{mode.name}",
                         tests, log)
     seconds = _BOOT_SECONDS + sum(test.seconds for test in tests)
-    qemu = boot.command(settings, built, mode, script(tests), programs, smp=2)
+    qemu = boot.command(settings, built, mode, script(tests), programs, smp=2,
+                        icount=tests[0].icount)
     console = boot.watch(qemu, log, seconds * built.flavor.slowdown,
                          listener.feed)
     listener.finish(console.problem)
@@ -87,8 +88,11 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
          unit_tests: bool) -> int:
     plan = []
     for arch, flavor in kernels:
-        boots = [(mode, tests) for mode in suite.modes(settings, arch, flavor)
-                 if (tests := suite.select(settings, flavor, mode))]
+        boots = [(mode, tests) for icount in (False, True)
+                 for mode in suite.modes(settings, arch, flavor)
+                 if (tests := [test for test
+                               in suite.select(settings, flavor, mode)
+                               if test.icount == icount])]
         if boots:
             plan.append((arch, flavor, boots))
     if not plan and not unit_tests:
@@ -115,7 +119,7 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
                 report.fail(where, "build", str(error))
                 continue
             say(f"Testing {where}: "
-                + ", ".join(mode.name for mode, _ in boots))
+                + ", ".join(dict.fromkeys(mode.name for mode, _ in boots)))
             jobs += [(where, pool.submit(_boot, settings, report, built, mode,
                                          tests, programs))
                      for mode, tests in boots]
@@ -138,7 +142,8 @@ def full(settings: Settings) -> int:
     return _run(settings, [
         (arch, flavor) for arch in settings.arches
         for flavor in targets.flavors(arch)
-        if (flavor.name == name if name else flavor.name != "default")], False)
+        if (flavor.name == name if name
+            else flavor.name != "default" and not flavor.on_request)], False)
 
 
 def lab(settings: Settings) -> int:
