@@ -10,10 +10,7 @@ from .files import File, Files
 from .settings import LAB, Settings
 from .targets import Arch
 
-# Without the definition, Kbuild rejects Debian 12's sparse and checks nothing.
-_SPARSE = "sparse -D__typeof_unqual__=__typeof__"
-
-# Sparse also falls silent after an error. So each file is checked with this
+# Sparse falls silent after an error. So each file is checked with this
 # mistake on its last line, and lint fails unless sparse reports it.
 _MISTAKE = (b"int *lab_planted(int __rcu **p); "
             b"int *lab_planted(int __rcu **p) { return *p; }\n")
@@ -41,7 +38,7 @@ def _compile(settings: Settings, tree: Farm, arch: Arch, changes: Files,
     flavor = targets.flavor(arch, "default")
     # PR KVM is built only by this fragment.
     more = ("debug-powerpc",) * (arch.name == "powerpc")
-    tree.sync(changes)
+    tree.sync({**changes, "sparse.h": files.read(LAB / "sparse.h")})
     kconfig.configure(tree, arch, kconfig.wanted(settings, flavor, *more),
                       changes, settings.cache.log(f"lint-{arch.name}-config"))
     wanted = [target for name in names for target in objects(arch, name)]
@@ -50,7 +47,7 @@ def _compile(settings: Settings, tree: Farm, arch: Arch, changes: Files,
     log = settings.cache.log(f"lint-{arch.name}")
     # The output of parallel jobs must not mix within a line.
     tree.kbuild(arch, log, "--output-sync=line", "W=1", "C=1",
-                f"CHECK={_SPARSE}", *wanted)
+                f"CHECK=sparse -include {tree.path}/sparse.h", *wanted)
     return diagnostics.parse(log.read_text(errors="replace"), tree.path,
                              tree.build)
 
@@ -74,6 +71,10 @@ def _check(settings: Settings, tree: Farm, arch: Arch,
     problems = [f"{name}: sparse missed a planted __rcu mistake"
                 for name in checked if name not in taken]
 
+    # An error may be the base's, but it is why sparse fell silent.
+    problems += [str(finding) for finding in sorted(found)
+                 if problems and finding.message.startswith("error")]
+
     found -= bait
     ours = diagnostics.on_lines(found,
                                 diagnostics.added_lines(pristine, changes))
@@ -90,7 +91,7 @@ def _check(settings: Settings, tree: Farm, arch: Arch,
 
 def check(settings: Settings, arch: Arch) -> list[str]:
     changes = overlay.for_image(settings)
-    rules = [Path(__file__), LAB / "diagnostics.py",
+    rules = [Path(__file__), LAB / "diagnostics.py", LAB / "sparse.h",
              *sorted((settings.repo / "tools/lab/configs").iterdir())]
     state = files.digest(changes, farm.compiler(arch),
                          *(path.read_text() for path in rules))

@@ -39,9 +39,10 @@ def checkpatch(settings: Settings) -> list[str]:
                        f"--root={pristine.path}", *_CHECKPATCH]
     jobs = [([*script, mail.name], mail.parent)
             for mail in mails.patch_files(folder)]
-    jobs += [([*script, "--file", path.relative_to(settings.repo)],
-              settings.repo) for path
-             in sorted((settings.repo / userspace.PROGRAMS).rglob("*.[ch]"))]
+    # Not from the top: a .git there would be taken for the kernel's.
+    programs = settings.repo / userspace.PROGRAMS
+    jobs += [([*script, "--file", path.relative_to(programs)], programs)
+             for path in sorted(programs.rglob("*.[ch]"))]
     with ThreadPoolExecutor(proc.cores()) as pool:
         return [line for lines in pool.map(_complaints, *zip(*jobs))
                 for line in lines]
