@@ -39,8 +39,11 @@ def _compile(settings: Settings, tree: Farm, arch: Arch, changes: Files,
     # PR KVM is built only by this fragment.
     more = ("debug-powerpc",) * (arch.name == "powerpc")
     tree.sync({**changes, "sparse.h": files.read(LAB / "sparse.h")})
+    log = settings.cache.log(f"lint-{arch.name}-prepare")
     kconfig.configure(tree, arch, kconfig.wanted(settings, flavor, *more),
-                      changes, settings.cache.log(f"lint-{arch.name}-config"))
+                      changes, log)
+    # Apart, since what this compiles warns only the first time.
+    tree.kbuild(arch, log, "W=1", "prepare")
     wanted = [target for name in names for target in objects(arch, name)]
     for target in wanted:
         (tree.build / target).resolve().unlink(missing_ok=True)
