@@ -138,7 +138,9 @@ static char *create_guest(struct workload *w, size_t size)
 					  w->guest_code ?: guest_touch_pages);
 
 	/* The THP source aligns the range. The caller's madvise() decides. */
-	vm_userspace_mem_region_add(w->vm, VM_MEM_SRC_ANONYMOUS_THP,
+	vm_userspace_mem_region_add(w->vm,
+				    thp_configured() ? VM_MEM_SRC_ANONYMOUS_THP :
+						       VM_MEM_SRC_ANONYMOUS,
 				    WORKLOAD_GUEST_ADDR, WORKLOAD_SLOT, guest_pages, 0);
 	virt_map(w->vm, WORKLOAD_GUEST_ADDR, WORKLOAD_GUEST_ADDR, guest_pages);
 	convert_guest(w);
@@ -175,10 +177,10 @@ static size_t thp_bytes(void)
  */
 void workload_create(struct workload *w)
 {
-	size_t thp_size, size, page;
+	size_t thp_size = thp_configured() ? get_trans_hugepagesz() : getpagesize();
+	size_t size, page;
 
-	TEST_REQUIRE(thp_configured());
-	thp_size = get_trans_hugepagesz();
+	__TEST_REQUIRE(!w->thp || thp_configured(), "This host has no transparent huge pages");
 
 	w->page_size = getpagesize();
 	w->folio_pages = w->thp ? thp_size / w->page_size : 1;
@@ -190,7 +192,8 @@ void workload_create(struct workload *w)
 		w->mem = create_plain(size, thp_size);
 	else
 		w->mem = create_guest(w, size);
-	kvm_madvise(w->mem, size, w->thp ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+	if (thp_configured())
+		kvm_madvise(w->mem, size, w->thp ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 
 	/* Only now, so that the guest's code and tables are never evicted. */
 	enter_memcg(w);
