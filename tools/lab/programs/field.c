@@ -184,7 +184,7 @@ static void test_stall(const void *numa)
 	TEST_ASSERT(best_on <= worst_off * 3 / 2, "The vCPU stalls for longer with the series");
 }
 
-#define KILL_PAGES		1024
+#define KILL_SIZE		SZ_4M
 #define KILL_ALIASES		32
 #define KILL_SLEEP_US		100
 #define KILL_MAX_LATENCY	(1000 * 1000)
@@ -192,9 +192,8 @@ static void test_stall(const void *numa)
 /* Aliases make for many mappings in KVM, with little memory. */
 static void map_all_and_wait(int pipe)
 {
-	size_t size = min_t(size_t, KILL_PAGES * getpagesize(), SZ_16M);
-	struct aging_vm *vm = create_vm(map_memory(size, false), size, KILL_ALIASES);
-	int nr = size / getpagesize();
+	struct aging_vm *vm = create_vm(map_memory(KILL_SIZE, false), KILL_SIZE, KILL_ALIASES);
+	int nr = KILL_SIZE / getpagesize();
 
 	access_pages(vm, 0, nr, 0, 1);
 	access_pages(vm, nr, (KILL_ALIASES - 1) * nr, 1, 1);
@@ -264,6 +263,9 @@ static void test_idle_subscriber(const void *arg)
 	aging_set_features(aging_supported_features() & ~LRU_GEN_SECONDARY_MMU);
 
 	workload_create(&w);
+
+	/* The first passes are cheaper, as they have no generations to merge. */
+	cost_of_aging(&w);
 	alone = cost_of_aging(&w);
 	TEST_ASSERT(knob_try(KNOB_LAB "subscribed", "Y"), "Cannot subscribe");
 	subscribed = cost_of_aging(&w);

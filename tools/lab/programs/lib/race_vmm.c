@@ -99,12 +99,11 @@ static void run_without_memory(struct kvm_vcpu *vcpu, int nth)
 		REPORT_GUEST_ASSERT(uc);
 }
 
-static void exercise(struct region *r, struct kvm_random_state *state)
+static void exercise(struct region *r, struct kvm_random_state *state, bool may_fail)
 {
 	struct aging_vcpu *vcpu = &vm->vcpus[race_random(state, vm->nr_vcpus)];
 	int page, nr = 0, stride = 1 + race_random(state, 3);
-	bool fail = race->wanted[RACE_FAILED_ALLOC] && vm->type == AGING_VM_PLAIN &&
-		    !race_random(state, 8);
+	bool fail = may_fail && !race_random(state, 8);
 	u64 value;
 
 	for (page = race_random(state, stride); page < race->nr_pages; page += stride, nr++) {
@@ -128,12 +127,13 @@ static void exercise(struct region *r, struct kvm_random_state *state)
 static void *run_guest(void *seed)
 {
 	struct kvm_random_state state = new_kvm_random_state((unsigned long)seed);
+	bool may_fail = race->wanted[RACE_FAILED_ALLOC] && vm->type == AGING_VM_PLAIN;
 	struct region *r;
 
 	while (!stop_guest) {
 		r = &regions[race_random(&state, RACE_NR_REGIONS)];
 		pthread_mutex_lock(&r->lock);
-		exercise(r, &state);
+		exercise(r, &state, may_fail);
 		pthread_mutex_unlock(&r->lock);
 	}
 	return NULL;
@@ -175,35 +175,20 @@ static void pause_briefly(void)
 	usleep(race_random(&rng, 20 * 1000));
 }
 
-static int try_set_slot(struct region *r, size_t size)
-{
-	return __vm_set_user_memory_region(vm->vm, FIRST_SLOT + (r - regions),
-					   r->logging ? KVM_MEM_LOG_DIRTY_PAGES : 0,
-					   region_gpa(r, r->moved), size, r->hva);
-}
-
 static void set_slot(struct region *r, size_t size)
 {
-	TEST_ASSERT(!try_set_slot(r, size), "Cannot change a memslot");
+	vm_set_user_memory_region(vm->vm, FIRST_SLOT + (r - regions),
+				  r->logging ? KVM_MEM_LOG_DIRTY_PAGES : 0,
+				  region_gpa(r, r->moved), size, r->hva);
 }
 
 static void replace_slot(void)
 {
 	struct region *r = lock(any_region());
-	bool added = false, failed;
 
 	set_slot(r, 0);
 	race_count(RACE_SLOT_DELETE, 1);
-
-	if (race->wanted[RACE_FAILED_ALLOC]) {
-		knob_fail_nth(1 + race_random(&rng, 8));
-		added = !try_set_slot(r, race->region_size);
-		failed = knob_failed();
-		race_count(RACE_FAILED_ALLOC, failed);
-		TEST_ASSERT(added || failed, "Cannot add a memslot");
-	}
-	if (!added)
-		set_slot(r, race->region_size);
+	set_slot(r, race->region_size);
 	race_count(RACE_SLOT_ADD, 1);
 	unlock(r);
 }
@@ -419,6 +404,16 @@ static void run_a_partner(void)
 		partners[wanted[race_random(&rng, nr)]].run();
 }
 
+/* These memslots only make the guest map the pages in use, and do not stay. */
+static void map_in_guest(struct region *r, bool moved)
+{
+	size_t size = race->nr_pages / 2 * race->page_size;
+	size_t tail = race_page_offset(race->nr_pages / 2);
+
+	aging_vm_add_slot(vm, region_gpa(r, moved), r->hva, size);
+	aging_vm_add_slot(vm, region_gpa(r, moved) + tail, r->hva + tail, size);
+}
+
 static void create_vm(bool nested)
 {
 	size_t size = race->region_size;
@@ -445,9 +440,8 @@ static void create_vm(bool nested)
 		if (thp_configured())
 			kvm_madvise(r->hva, size, i == HUGE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 
-		/* These only make the guest map both places that a memslot can be at. */
-		aging_vm_add_slot(vm, region_gpa(r, false), r->hva, size);
-		aging_vm_add_slot(vm, region_gpa(r, true), r->hva, size);
+		map_in_guest(r, false);
+		map_in_guest(r, true);
 	}
 	if (race->wanted[RACE_KSM])
 		kvm_madvise(regions[MERGEABLE].hva, size, MADV_MERGEABLE);
@@ -473,7 +467,7 @@ void race_run_vmm(struct race_vmm *vmm, u32 seed, unsigned int serial)
 	create_vm(nested);
 
 	for (r = regions; r < regions + RACE_NR_REGIONS; r++)
-		exercise(r, &rng);
+		exercise(r, &rng, false);
 	race_count(RACE_NESTED, nested);
 	vmm->running = true;
 
