@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import deps, initramfs, proc
+from . import deps, initramfs, powernv, proc
 from .console import Console
 from .kernel import Kernel
 from .proc import LabError
@@ -21,8 +21,9 @@ OnLine = Callable[[str], None]
 
 def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
             files: Sequence[Path] = (), smp: int = 1, icount: bool = False,
-            memory: str = "2G", append: str = "") -> list[str]:
-    """Return QEMU's command line."""
+            memory: str = "2G", append: str = "",
+            options: Sequence[str] = ()) -> list[str]:
+    """Return QEMU's command line, with further `options` for the machine."""
     arch = kernel.arch
     deps.require(settings, deps.to_boot(arch))
     root = initramfs.build(settings, arch, script, files, kernel.modules)
@@ -30,10 +31,13 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
     arguments = (f"console={arch.console} loglevel=5 panic=-1 oops=panic "
                  f"{mode.append} {append}")
     clock = ["-icount", "shift=0,sleep=off"] if icount else []
-    return [arch.qemu, "-M", arch.board, "-cpu", mode.cpu, "-m", memory,
-            "-smp", str(1 if icount else smp), *clock, "-nographic",
-            "-nic", "none", "-no-reboot", "-kernel", str(kernel.image),
-            "-initrd", str(root), "-append", arguments.strip()]
+    qemu = [arch.qemu, "-M", arch.board, "-cpu", mode.cpu, "-m", memory,
+            "-smp", str(1 if icount else smp), *clock, *options, "-nic", "none",
+            "-no-reboot", "-kernel", str(kernel.image), "-initrd", str(root)]
+    told = ["-append", arguments.strip()]
+    if arch.name == "powerpc":
+        told = ["-dtb", str(powernv.device_tree(qemu + told, root.parent))]
+    return [*qemu, *told, "-nographic"]
 
 
 def watch(qemu: Sequence[str], log: Path, timeout: float,

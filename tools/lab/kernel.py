@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """make kernel: build a kernel, or find it built."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import deps, farm, files, kconfig, labpatch, overlay, source, targets
+from .farm import Farm
 from .proc import say
 from .settings import Settings
 from .targets import Arch, Flavor
@@ -35,6 +37,20 @@ def _modules(build_dir: Path, flavor: Flavor) -> list[Path]:
     return [built[name] for name in flavor.modules]
 
 
+def _move_objtool(tree: Farm, arch: Arch, log: Path) -> None:
+    """Build objtool in a copied tree without making every object stale.
+
+    It is built again only because its path has changed.
+    """
+    objtool = tree.build / "tools/objtool/objtool"
+    if objtool.exists() and not tree.recall("objtool"):
+        built = objtool.stat().st_mtime_ns
+        tree.kbuild(arch, log, "prepare")
+        for path in objtool.parent.rglob("*"):
+            os.utime(path, ns=(built, built), follow_symlinks=False)
+    tree.remember("objtool", "moved")
+
+
 def build(settings: Settings, arch: Arch, patched: bool = True,
           flavor: Flavor | None = None) -> Kernel:
     flavor = flavor or targets.flavor(arch, settings.flavor)
@@ -55,6 +71,8 @@ def build(settings: Settings, arch: Arch, patched: bool = True,
             tree.remember("built", "")
             tree.sync(inputs)
             kconfig.configure(tree, arch, options, inputs, log)
+            if like:
+                _move_objtool(tree, arch, log)
             tree.kbuild(arch, log, image.name,
                         *["modules"] * bool(flavor.modules))
             tree.remember("built", state)
