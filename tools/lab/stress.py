@@ -75,11 +75,10 @@ def _run(settings: Settings, built: Kernel, mode: Mode, duration: int,
          number: int) -> bool:
     where = f"{built.arch.name}-{built.flavor.name}/{mode.name}"
     program = userspace.build(settings, built.arch, [PROGRAM])
+    nodes = _two_nodes(built.arch) if built.flavor.name == "debug" else []
     qemu = boot.command(settings, built, mode,
                         script(built.flavor, duration, number), program,
-                        smp=2, memory="2G")
-    if built.flavor.name == "debug":
-        qemu += _two_nodes(built.arch)
+                        smp=2, memory="2G", options=nodes)
 
     def show(line: str) -> None:
         if not line.startswith("Random seed:"):  # the library's, and unused
