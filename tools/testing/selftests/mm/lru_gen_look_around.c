@@ -31,6 +31,7 @@
 #define WARMUP_STEPS	4
 
 #define PM_PRESENT	(1ULL << 63)
+#define CLEAR_SOFT_DIRTY 4
 
 static const struct scenario {
 	const char *name;
@@ -110,10 +111,12 @@ static bool is_hot(int page)
 
 static void touch(bool hot)
 {
-	/* Aging flushes no TLB, and a TLB hit sets no accessed bit. */
-	if (mprotect(mem, NR_PAGES * page_size, PROT_READ) ||
-	    mprotect(mem, NR_PAGES * page_size, PROT_READ | PROT_WRITE))
-		ksft_exit_fail_perror("mprotect");
+	/*
+	 * Aging flushes no TLB, and a TLB hit sets no accessed bit. Clearing
+	 * the soft-dirty bits flushes it, and leaves the accessed bits alone.
+	 */
+	if (!write_long("/proc/self/clear_refs", CLEAR_SOFT_DIRTY))
+		ksft_exit_fail_perror("clear_refs");
 
 	for (int i = 0; i < NR_PAGES; i++) {
 		if (is_hot(i) == hot)

@@ -348,16 +348,18 @@ void aging_mem_verify(struct aging_mem *mem)
 
 void aging_flush_tlbs(struct aging_mem *mem)
 {
-	size_t size = mem->nr_pages * page_size;
 	struct aging_vm *vm;
 
 	for_each_vm(mem, vm)
 		aging_vm_flush_tlb(vm);
 
+	/*
+	 * Clearing soft-dirty bits flushes the whole process, even in a kernel
+	 * that has none.  mprotect() won't do: on powerpc, it makes PTEs young.
+	 */
 	if (!mem->nr_vms)
-		TEST_ASSERT(!mprotect(mem->base, size, PROT_READ) &&
-			    !mprotect(mem->base, size, PROT_READ | PROT_WRITE),
-			    "mprotect() failed");
+		TEST_ASSERT(write_text("/proc/self/clear_refs", "4", 1) == 1,
+			    "Failed to clear soft-dirty bits");
 }
 
 void aging_touch_hot(struct aging_mem *mem)

@@ -3,7 +3,8 @@
 
 /*
  * Copied to every interrupt vector.  It runs in real mode, where the rest of
- * the guest's code is out of reach, so the host does the reporting.
+ * the guest's code is out of reach, so the host does the reporting.  "sc"
+ * overwrites SRR0 and SRR1, so pass them as arguments.
  */
 	.section .rodata
 	.balign	4
@@ -11,6 +12,9 @@
 interrupt_stub:
 	li	%r3, 0
 	ori	%r3, %r3, H_SELFTEST_INTERRUPT
+	mfsrr0	%r4
+	mfsrr1	%r5
+	mfdar	%r6
 	sc	1
 	b	interrupt_stub
 interrupt_stub_end:

@@ -47,8 +47,8 @@ static void l1_handle_hcall(struct l2_state *l2)
 	u64 *gpr = l2->regs.gpr;
 
 	__GUEST_ASSERT(gpr[3] != H_SELFTEST_INTERRUPT,
-		       "Unexpected interrupt 0x%lx in L2 (srr0: 0x%lx, srr1: 0x%lx)",
-		       interrupt_vector(l2->regs.nip), l2->hv.srr0, l2->hv.srr1);
+		       "Unexpected interrupt 0x%lx in L2 (srr0: 0x%lx, srr1: 0x%lx, dar: 0x%lx)",
+		       interrupt_vector(l2->regs.nip), gpr[4], gpr[5], gpr[6]);
 	GUEST_ASSERT_EQ(gpr[3], H_SELFTEST_UCALL);
 
 	gpr[3] = hcall(H_SELFTEST_UCALL, gpr[4], 0);

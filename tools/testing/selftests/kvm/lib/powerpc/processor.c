@@ -117,7 +117,6 @@ void assert_on_unhandled_exception(struct kvm_vcpu *vcpu)
 		return;
 
 	vcpu_regs_get(vcpu, &regs);
-	TEST_FAIL("Unexpected interrupt 0x%lx (srr0: 0x%llx, srr1: 0x%llx, dar: 0x%lx)",
-		  interrupt_vector(regs.pc), regs.srr0, regs.srr1,
-		  vcpu_get_reg(vcpu, KVM_REG_PPC_DAR));
+	TEST_FAIL("Unexpected interrupt 0x%lx (srr0: 0x%llx, srr1: 0x%llx, dar: 0x%llx)",
+		  interrupt_vector(regs.pc), regs.gpr[4], regs.gpr[5], regs.gpr[6]);
 }
