@@ -160,7 +160,8 @@ static void test_stall(const void *numa)
 	vm = create_vm(mem, size, 1);
 	access_pages(vm, 0, NR_PAGES, 0, 1);
 
-	TEST_ASSERT(!pthread_create(&thread, NULL, apply_pressure, NULL), "pthread_create() failed");
+	TEST_ASSERT(!pthread_create(&thread, NULL, apply_pressure, NULL),
+		    "pthread_create() failed");
 	pin_self_to_cpu(0);
 
 	for (round = 0, disturbed = false; round < STALL_ROUNDS || !disturbed; round++) {
@@ -203,6 +204,20 @@ static void map_all_and_wait(int pipe)
 		pause();
 }
 
+/* x86 wakes sleepers only on a tick until it has settled on a clocksource. */
+static bool wait_for_precise_timers(void)
+{
+	struct timespec resolution;
+	int i;
+
+	for (i = 0; i < 5; i++, sleep(1)) {
+		clock_getres(CLOCK_MONOTONIC, &resolution);
+		if (timespec_to_ns(resolution) < 1000)
+			return true;
+	}
+	return false;
+}
+
 /* A real-time task on the same CPU runs as soon as the teardown lets it. */
 static void test_kill(const void *arg)
 {
@@ -212,6 +227,7 @@ static void test_kill(const void *arg)
 	char byte;
 	pid_t pid;
 
+	AGING_REQUIRE(wait_for_precise_timers(), "needs high-resolution timers");
 	pin_self_to_any_cpu();
 	TEST_ASSERT(!pipe(fds), "pipe() failed");
 	pid = fork();

@@ -93,7 +93,8 @@ static const char *find_excuse(enum race_event event)
 	case RACE_MMU_SWITCH:
 		return aging_vm_supported(AGING_VM_HPT) ? NULL : "only powerpc has an HPT";
 	case RACE_FLIP_BATCHING:
-		return host_lru_gen() & LRU_GEN_SECONDARY_MMU ? NULL : "MGLRU has no feature 0x0008";
+		return host_lru_gen() & LRU_GEN_SECONDARY_MMU ?
+		       NULL : "MGLRU has no feature 0x0008";
 	case RACE_FLIP_LOCKLESS:
 		return knob_exists(KNOB_LOCKLESS_AGING) ? NULL : "KVM has no lockless_aging";
 	case RACE_MODULE_UNLOAD:

@@ -471,7 +471,8 @@ void race_run_vmm(struct race_vmm *vmm, u32 seed, unsigned int serial)
 	race_count(RACE_NESTED, nested);
 	vmm->running = true;
 
-	TEST_ASSERT(!pthread_create(&guest, NULL, run_guest, (void *)(unsigned long)race_new_seed(&rng)),
+	TEST_ASSERT(!pthread_create(&guest, NULL, run_guest,
+				    (void *)(unsigned long)race_new_seed(&rng)),
 		    "pthread_create() failed");
 
 	for (steps = 4 + race_random(&rng, MAX_STEPS); steps && !race->stop; steps--) {
