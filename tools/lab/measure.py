@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run programs/cost.c in a host that counts instructions."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,6 +76,8 @@ def parse(lines: Iterable[str], program: str) -> list[Figures]:
             results.append({
                 key: int(value, 16) if key == "enabled" else float(value)
                 for key, _, value in pairs if key != "owner"})
+            if not all(map(math.isfinite, results[-1].values())):
+                raise LabError(f"a figure is not a number in '{line}'")
     return results
 
 

@@ -86,14 +86,14 @@ static void touch(struct workload *w, size_t period)
 	workload_touch(w, period);
 }
 
-static double first_touch(struct workload *w)
+static u64 first_touch(struct workload *w)
 {
 	u64 start;
 
 	settle();
 	start = host_now();
 	workload_touch(w, 1);
-	return (double)(host_now() - start) / w->nr_pages;
+	return host_now() - start;
 }
 
 static double aging_pass(struct workload *w, bool hot, bool check)
@@ -248,8 +248,8 @@ int main(int argc, char *argv[])
 	struct workload w = { .nr_pages = DEFAULT_PAGES };
 	char result[256] = "";
 	u64 *pagemaps = NULL;
+	u64 fault_ns;
 	bool aging;
-	double fault;
 	int opt;
 
 	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "v")) != -1) {
@@ -271,7 +271,7 @@ int main(int argc, char *argv[])
 
 	fork_from_peer();
 	workload_create(&w);
-	fault = first_touch(&w);
+	fault_ns = first_touch(&w);
 
 	if (aging)
 		measure_aging(&w, result, sizeof(result));
@@ -280,7 +280,7 @@ int main(int argc, char *argv[])
 
 	printf("cost:%s", result);
 	if (w.vm)
-		printf(" fault=%.1f", fault);
+		printf(" fault=%.1f", (double)fault_ns / w.nr_pages);
 	workload_print(&w);
 	printf("\n");
 

@@ -121,14 +121,15 @@ int main(int argc, char *argv[])
 		w.nr_pages = w.thp ? NR_HUGE_PAGES * get_trans_hugepagesz() / getpagesize() :
 				     NR_BASE_PAGES;
 
+	workload_create(&w);
+	workload_touch(&w, 1);
+
+	/* Only now: the filter runs on every acquisition of every lock. */
 	trace_create();
 	trace_set("options/stacktrace", "1");
 	trace_event("lock/lock_acquire", "name ~ \"*->mmu_lock*\"");
 	trace_event("kvm/kvm_age_hva", NULL);
 	trace_event("kvm/kvm_test_age_hva", NULL);
-
-	workload_create(&w);
-	workload_touch(&w, 1);
 
 	if (host_walks_page_tables())
 		trace_aging(&w, "walk", age_by_walk);

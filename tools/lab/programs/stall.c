@@ -179,6 +179,15 @@ static void print_waits(void)
 	printf(" waits=%ld wait_us=%.0f", waits, total * 1e6);
 }
 
+/* @span_ns and @span_ticks are one interval, and give the counter's rate. */
+static void print_fault_times(u64 *ticks, size_t faults, u64 span_ns, u64 span_ticks)
+{
+	double us_per_tick = span_ns / 1e3 / span_ticks;
+
+	printf(" median_us=%.1f p999_us=%.1f max_us=%.1f", ticks[faults / 2] * us_per_tick,
+	       ticks[faults * 999 / 1000] * us_per_tick, ticks[faults - 1] * us_per_tick);
+}
+
 static void help(const char *name)
 {
 	fprintf(stderr, "usage: %s [options]\n%s", name, workload_usage);
@@ -189,10 +198,9 @@ static void help(const char *name)
 int main(int argc, char *argv[])
 {
 	struct workload w = { .nr_pages = DEFAULT_PAGES, .guest_code = guest_time_faults };
-	u64 mmu_lock, no_fault, start_ns, start_ticks, *ticks;
+	u64 mmu_lock, no_fault, span_ns, span_ticks, *ticks;
 	int opt, sweeps = DEFAULT_SWEEPS;
 	unsigned long passes;
-	double us_per_tick;
 	pthread_t ager;
 	size_t faults;
 
@@ -231,12 +239,13 @@ int main(int argc, char *argv[])
 		usleep(1000);
 
 	/* Tracing slows a wait down, so the faults are timed without it. */
-	start_ns = host_now();
-	start_ticks = read_counter();
+	span_ns = host_now();
+	span_ticks = read_counter();
 	passes = READ_ONCE(nr_passes);
 	time_sweeps(&w, sweeps, true, ticks);
 	passes = READ_ONCE(nr_passes) - passes;
-	us_per_tick = (host_now() - start_ns) / 1e3 / (read_counter() - start_ticks);
+	span_ns = host_now() - span_ns;
+	span_ticks = read_counter() - span_ticks;
 
 	trace_sweeps(&w, sweeps, mmu_lock);
 
@@ -248,8 +257,7 @@ int main(int argc, char *argv[])
 
 	printf("stall: faults=%zu passes=%lu", faults, passes);
 	print_waits();
-	printf(" median_us=%.1f p999_us=%.1f max_us=%.1f", ticks[faults / 2] * us_per_tick,
-	       ticks[faults * 999 / 1000] * us_per_tick, ticks[faults - 1] * us_per_tick);
+	print_fault_times(ticks, faults, span_ns, span_ticks);
 	workload_print(&w);
 	printf("\n");
 

@@ -70,6 +70,10 @@ class Runs(unittest.TestCase):
         self.assertEqual(measure.parse(lines, "cost"),
                          [{"idle": 1.5, "enabled": 11}])
 
+    def test_an_infinite_base_is_an_error_and_not_a_gain(self):
+        with self.assertRaises(LabError):
+            measure.parse(["cost: fault=inf"], "cost")
+
     def test_the_statistics_must_show_the_path_that_was_asked_for(self):
         lockless = {"enabled": 11, "aging_lockless": 5, "aging_locked": 0}
         locked = {"enabled": 11, "aging_lockless": 0, "aging_locked": 5}

@@ -231,16 +231,34 @@ void workload_destroy(struct workload *w)
 	free(w->memcg);
 }
 
+/*
+ * On the emulated powerpc host, KVM_RUN can lose the thread's non-volatile
+ * floating point registers, with or without the series. Have the compiler keep
+ * them on the stack from one use of this to the next.
+ */
+static __always_inline void clobber_fp_registers(void)
+{
+#ifdef __powerpc64__
+	asm volatile("" : : : "memory",
+		     "fr14", "fr15", "fr16", "fr17", "fr18", "fr19", "fr20", "fr21", "fr22",
+		     "fr23", "fr24", "fr25", "fr26", "fr27", "fr28", "fr29", "fr30", "fr31",
+		     "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29",
+		     "v30", "v31");
+#endif
+}
+
 /* Run the guest up to its next GUEST_SYNC(). */
 void workload_run_guest(struct workload *w)
 {
 	struct ucall uc;
 
+	clobber_fp_registers();
 	vcpu_run(w->vcpu);
 	if (get_ucall(w->vcpu, &uc) == UCALL_ABORT)
 		REPORT_GUEST_ASSERT(uc);
 	TEST_ASSERT(uc.cmd == UCALL_SYNC, "Unexpected exit: %s",
 		    exit_reason_str(w->vcpu->run->exit_reason));
+	clobber_fp_registers();
 }
 
 /* Have the owner write to each page of every @period'th folio. */
