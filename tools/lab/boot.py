@@ -30,6 +30,9 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
     # Log level 5 shows warnings. A panic reboots, which ends QEMU.
     arguments = (f"console={arch.console} loglevel=5 panic=-1 oops=panic "
                  f"{mode.append} {append}")
+    if arch.name == "x86":
+        # The check of the timer interrupt fails when the machine is busy.
+        arguments += " no_timer_check"
     clock = ["-icount", "shift=0,sleep=off"] if icount else []
     qemu = [arch.qemu, "-M", arch.board, "-cpu", mode.cpu, "-m", memory,
             "-smp", str(1 if icount else smp), *clock, *options, "-nic", "none",
