@@ -84,7 +84,7 @@ _WINDOWS = ("windows",)
 
 FLAVORS = (
     *(Flavor("default", name) for name in ARCHES),
-    Flavor("debug", "x86", ("debug",), slowdown=4, patches=_WINDOWS),
+    Flavor("debug", "x86", ("debug",), ("tdp",), slowdown=4, patches=_WINDOWS),
     Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe", "pkvm"),
            slowdown=4, patches=_WINDOWS),
     Flavor("debug", "powerpc", ("debug", "debug-powerpc"),

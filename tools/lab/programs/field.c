@@ -56,7 +56,7 @@ static void access_pages(struct aging_vm *vm, int first, int nr, u64 old, u64 ne
 }
 
 /* It fails if it finds too little. The callers check what it did. */
-static void reclaim(int nr_pages)
+static void evict(int nr_pages)
 {
 	cg_write_numeric(aging_memcgs[0].path, "memory.reclaim", (long)nr_pages * getpagesize());
 }
@@ -89,8 +89,8 @@ static void test_reported_free(const void *shmem)
 		    shmem ? MADV_REMOVE : MADV_DONTNEED);
 
 	for (i = 0; i < 10 && swapped_pages() < nr_kept; i++)
-		reclaim(2 * NR_PAGES);
-	reclaim(2 * NR_PAGES);
+		evict(2 * NR_PAGES);
+	evict(2 * NR_PAGES);
 	TEST_ASSERT_EQ(swapped_pages(), nr_kept);
 
 	access_pages(vm, 0, nr_kept, 1, 1);
@@ -106,7 +106,7 @@ static void *apply_pressure(void *unused)
 {
 	pin_self_to_cpu(1);
 	while (!stop_pressure) {
-		reclaim(NR_PAGES / 8);
+		evict(NR_PAGES / 8);
 		usleep(1000);
 	}
 	return NULL;

@@ -419,7 +419,7 @@ static void print_counts(void)
 	}
 }
 
-static void __noreturn usage(const char *name)
+static void __noreturn help(const char *name)
 {
 	int i;
 
@@ -465,10 +465,10 @@ int main(int argc, char *argv[])
 		else if (opt == 't')
 			seconds = atoi_positive("The number of seconds", optarg);
 		else if (opt != 'p' || !select_partners(optarg))
-			usage(argv[0]);
+			help(argv[0]);
 	}
 	if (optind != argc)
-		usage(argv[0]);
+		help(argv[0]);
 
 	__TEST_REQUIRE(sysconf(_SC_NPROCESSORS_ONLN) >= 2, "Two CPUs are needed");
 

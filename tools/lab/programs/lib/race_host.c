@@ -90,7 +90,7 @@ static void mark_idle(int bitmap, pid_t pid)
 }
 
 /* It fails if it finds too little, which is no concern here. */
-static void reclaim(void)
+static void evict_some(void)
 {
 	char path[PATH_MAX];
 
@@ -117,7 +117,7 @@ void race_age(u32 seed)
 		if (!vmm->running)
 			usleep(1000);
 		else if (!race_random(&rng, RECLAIM_ONE_IN))
-			reclaim();
+			evict_some();
 		else if (race_random(&rng, 2) && host_walks_page_tables())
 			walk();
 		else
@@ -148,7 +148,7 @@ static bool use_classic_lru(void)
 	unsigned int was = host_lru_gen();
 
 	set_features(was & ~LRU_GEN_ENABLED);
-	reclaim();
+	evict_some();
 	set_features(was);
 	return true;
 }
