@@ -141,7 +141,7 @@ static long count_present(bool hot)
 }
 
 /* Takes one step's worth of pages, which should bring the usage down to @limit. */
-static void reclaim(bool proactive, long limit)
+static void take_step(bool proactive, long limit)
 {
 	bool ok;
 
@@ -189,7 +189,7 @@ static void run_workload(const struct scenario *scenario, struct outcome *out)
 		cold = count_present(false);
 
 		limit -= STEP_PAGES * page_size;
-		reclaim(scenario->proactive, limit);
+		take_step(scenario->proactive, limit);
 
 		if (step >= WARMUP_STEPS) {
 			out->hot_evicted += hot - count_present(true);
@@ -233,7 +233,7 @@ static void test_scenario(const struct scenario *scenario, struct outcome *mglru
 {
 	bool ran = measure(scenario, LRU_GEN_CORE, mglru) && measure(scenario, 0, classic);
 
-	ksft_test_result(ran && mglru->hot_evicted * 100 <= mglru->hot_evicted + mglru->cold_evicted,
+	ksft_test_result(ran && mglru->hot_evicted * 99 <= mglru->cold_evicted,
 			 "%s: hot pages stay\n", scenario->name);
 	ksft_test_result(ran && NR_COLD - mglru->cold_left >= NR_STEPS * STEP_PAGES * 9 / 10,
 			 "%s: cold pages go\n", scenario->name);
