@@ -2,7 +2,7 @@
 """The tests that run in an emulated host."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import field, locktrace
 from .proc import LabError
@@ -47,6 +47,24 @@ TESTS = (
     _selftest("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10"),
 )
 
+# An emulated kernel with KASAN and lockdep is some 25 times slower. These
+# tests get other arguments there, or with None are left to the other kernels.
+_ON_DEBUG = {
+    "lru_gen_aging_test": "'*/batched'",
+    "lru_gen_random_test": "-s 1 -n 2",
+    "lru_gen_look_around": None,
+    "access_tracking_perf_test": "-b 4M",
+    "dirty_log_test": None,
+    "demand_paging_test": "-u MISSING -b 2M",
+    "memslot_modification_stress_test": "-b 2M -i 3",
+}
+
+
+def _for_debug(tests: list[Test]) -> list[Test]:
+    return [replace(test, command=f"{test.name} {_ON_DEBUG[test.name]}")
+            if test.name in _ON_DEBUG else test
+            for test in tests if _ON_DEBUG.get(test.name, "") is not None]
+
 
 def _enabled(mode: Mode, batching: bool) -> Test:
     value = mode.enabled if batching else mode.enabled & ~_BATCHING
@@ -86,6 +104,7 @@ def select(settings: Settings, flavor: Flavor, mode: Mode) -> list[Test]:
                    seconds=test.seconds, icount=test.icount)
               for test in field.tests(flavor, mode)]
     if flavor.name == "debug":
+        tests = _for_debug(tests)
         tests.append(Test("mmu_lock_trace", locktrace.command(flavor.arch, mode),
                           locktrace.PROGRAMS))
     if flavor.modules:

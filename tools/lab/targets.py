@@ -85,11 +85,11 @@ _WINDOWS = ("windows",)
 FLAVORS = (
     *(Flavor("default", name) for name in ARCHES),
     Flavor("debug", "x86", ("debug",), ("tdp",), slowdown=4, patches=_WINDOWS),
-    Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe", "pkvm"),
+    Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe",),
            slowdown=4, patches=_WINDOWS),
     Flavor("debug", "powerpc", ("debug", "debug-powerpc"),
            modules=("kvm", "kvm-hv"), slowdown=4, patches=_WINDOWS),
-    Flavor("64k", "arm64", ("64k",), ("vhe", "nvhe")),
+    Flavor("64k", "arm64", ("64k",), ("vhe", "nvhe", "pkvm")),
     Flavor("nobatch", "x86", ("nobatch",), ("tdp",), batching=False,
            like_default=True),
     Flavor("rt", "x86", ("rt",), ("tdp",), slowdown=2, on_request=True),
