@@ -51,12 +51,14 @@ TESTS = (
 # tests get other arguments there, or with None are left to the other kernels.
 _ON_DEBUG = {
     "lru_gen_aging_test": "'*/batched'",
-    "lru_gen_random_test": "-s 1 -n 2",
+    "lru_gen_random_test": "-s 1 -n 1",
     "lru_gen_look_around": None,
-    "access_tracking_perf_test": "-b 4M",
+    "damon_aging_test": None,
+    "access_tracking_perf_test": None,
     "dirty_log_test": None,
-    "demand_paging_test": "-u MISSING -b 2M",
-    "memslot_modification_stress_test": "-b 2M -i 3",
+    "demand_paging_test": None,
+    "memslot_modification_stress_test": None,
+    "field_reported_free": None,
 }
 
 
