@@ -12,9 +12,9 @@
 #include "lib/workload.h"
 #include "lru_gen_util.h"
 
-#define NR_BASE_PAGES	512
+#define NR_BASE_PAGES	128
 #define NR_HUGE_PAGES	2
-#define RECLAIM_PAGES	32
+#define RECLAIM_PAGES	8
 
 struct counts {
 	long calls;		/* of KVM's young callbacks */

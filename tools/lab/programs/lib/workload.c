@@ -185,8 +185,8 @@ void workload_create(struct workload *w)
 	w->page_size = getpagesize();
 	w->folio_pages = w->thp ? thp_size / w->page_size : 1;
 	size = w->nr_pages * w->page_size;
-	TEST_ASSERT(!(size % thp_size), "The memory must be a multiple of %zu pages",
-		    thp_size / w->page_size);
+	TEST_ASSERT(!(w->nr_pages % w->folio_pages), "The memory must be a multiple of %zu pages",
+		    w->folio_pages);
 
 	if (w->owner == OWNER_PROCESS)
 		w->mem = create_plain(size, thp_size);
