@@ -94,6 +94,8 @@ def _run(settings: Settings, built: Kernel, mode: Mode, duration: int,
 
 
 def main(settings: Settings) -> int:
+    if settings.base:
+        raise LabError("make stress needs the series: leave out BASE=1")
     duration, number = seconds(settings), seed(settings)
     name = settings.get("FLAVOR", "debug")
     plan = [(arch, targets.flavor(arch, name),
