@@ -89,7 +89,7 @@ FLAVORS = (
            slowdown=4, patches=_WINDOWS),
     Flavor("debug", "powerpc", ("debug", "debug-powerpc"),
            modules=("kvm", "kvm-hv"), slowdown=4, patches=_WINDOWS),
-    Flavor("64k", "arm64", ("64k",), ("vhe", "nvhe", "pkvm")),
+    Flavor("64k", "arm64", ("64k",), ("vhe", "pkvm")),
     Flavor("nobatch", "x86", ("nobatch",), ("tdp",), batching=False,
            like_default=True),
     Flavor("rt", "x86", ("rt",), ("tdp",), slowdown=2, on_request=True),

@@ -121,13 +121,15 @@ class LabTest(unittest.TestCase):
         (self.bin / name).chmod(0o755)
 
     def start(self, *args):
-        return subprocess.Popen(["make", *args], cwd=self.repo, env=self.env, text=True,
+        # A shell's background jobs inherit an ignored SIGINT.
+        return subprocess.Popen(["env", "--default-signal=INT", "make", *args],
+                                cwd=self.repo, env=self.env, text=True,
                                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                                 stderr=subprocess.PIPE, start_new_session=True)
 
     def attempt(self, *args):
         child = self.start(*args)
-        out, err = child.communicate()
+        out, err = child.communicate(timeout=300)
         return child.returncode, out, err
 
     def make(self, *args):

@@ -33,7 +33,7 @@ class BuildTest(LabTest):
 
     def kill(self, child, number=signal.SIGKILL):
         os.killpg(child.pid, number)
-        err = child.communicate()[1]
+        err = child.communicate(timeout=300)[1]
         (self.home / "hold").unlink()
         return err
 
