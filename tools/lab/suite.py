@@ -30,6 +30,9 @@ def _selftest(program: str, arguments: str = "", tap: bool = False,
     return Test(name, f"{name} {arguments}", (program,), tap, modes, seconds)
 
 
+# With nesting enabled each of their VMs has an EL2, and they take minutes.
+_UNNESTED = ("tdp", "shadow", "vhe", "nvhe", "pkvm", "radix")
+
 TESTS = (
     _selftest("kvm/lru_gen_aging_test", tap=True, seconds=900),
     _selftest("kvm/lru_gen_random_test", "-s 1", tap=True, seconds=600),
@@ -42,9 +45,11 @@ TESTS = (
     _selftest("mm/lru_gen_look_around", tap=True, seconds=300,
               modes=("tdp", "vhe", "nvhe", "radix")),
     _selftest("kvm/access_tracking_perf_test", "-b 32M -v 2"),
-    _selftest("kvm/dirty_log_test", "-i 4 -I 10"),
-    _selftest("kvm/demand_paging_test", "-u MISSING -b 8M -v 2"),
-    _selftest("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10"),
+    _selftest("kvm/dirty_log_test", "-i 4 -I 10", modes=_UNNESTED),
+    _selftest("kvm/demand_paging_test", "-u MISSING -b 8M -v 2",
+              modes=_UNNESTED),
+    _selftest("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10",
+              modes=_UNNESTED),
 )
 
 # An emulated kernel with KASAN and lockdep is some 25 times slower. These
