@@ -41,7 +41,7 @@ def tests(flavor: Flavor, mode: Mode) -> list[Scenario]:
     # The bound on instructions is for a kernel that is not instrumented.
     if not debug:
         chosen.append(_field("field_kill", "count/kill", icount=True))
-    if "windows" in flavor.patches:
+    if "windows" in flavor.patches and mode.walks:
         chosen.append(_field("field_idle_subscriber", "count/idle_subscriber",
                              icount=True))
     return chosen

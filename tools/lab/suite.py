@@ -58,6 +58,7 @@ _ON_DEBUG = {
     "lru_gen_aging_test": "'*/batched'",
     "lru_gen_random_test": "-s 1 -n 1",
     "lru_gen_look_around": None,
+    "aging_vm_churn_test": None,  # it would count KASAN's quarantine
     "damon_aging_test": None,
     "access_tracking_perf_test": None,
     "dirty_log_test": None,

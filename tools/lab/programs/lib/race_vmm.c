@@ -208,6 +208,16 @@ static void move_slot(void)
 	unlock(r);
 }
 
+/*
+ * On the emulated powerpc host the log misses this guest's writes, also on the
+ * unpatched kernel and with no swap.
+ */
+#ifdef __powerpc64__
+#define DIRTY_LOG_IS_EXACT	false
+#else
+#define DIRTY_LOG_IS_EXACT	true
+#endif
+
 /* A write that the log misses means that aging undid a write-protection. */
 static void read_dirty_log(struct region *r, bool check)
 {
@@ -237,7 +247,7 @@ static void log_dirty_pages(void)
 	race_count(RACE_DIRTY_LOG_ON, 1);
 
 	for (i = 0; i < 3; i++) {
-		read_dirty_log(r, i);
+		read_dirty_log(r, i && DIRTY_LOG_IS_EXACT);
 		pause_briefly();
 	}
 
