@@ -115,6 +115,11 @@ def select(settings: Settings, flavor: Flavor, mode: Mode) -> list[Test]:
         tests = _for_debug(tests)
         tests.append(Test("mmu_lock_trace", locktrace.command(flavor.arch, mode),
                           locktrace.PROGRAMS))
+    if flavor.name == "64k":
+        # It misses the pages in per-CPU LRU batches, unless enough other
+        # pages of its process make up for them.
+        tests = [test for test in tests
+                 if test.name != "access_tracking_perf_test"]
     if flavor.modules:
         tests.append(_unload(flavor))
     return [test for test in tests if wanted(settings, test.name)]

@@ -90,7 +90,7 @@ FLAVORS = (
     Flavor("debug", "powerpc", ("debug", "debug-powerpc"),
            modules=("kvm", "kvm-hv"), slowdown=4,
            patches=(*_WINDOWS, "powerpc-lockdep")),
-    Flavor("64k", "arm64", ("64k",), ("vhe", "pkvm")),
+    Flavor("64k", "arm64", ("64k",), ("vhe",)),
     Flavor("nobatch", "x86", ("nobatch",), ("tdp",), batching=False,
            like_default=True),
     Flavor("rt", "x86", ("rt",), ("tdp",), slowdown=2, on_request=True),
