@@ -1,20 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """make apply: apply the series to the user's own kernel, all or nothing."""
 
+from pathlib import Path
+
 from . import files, git, replay, series, source
 from .proc import LabError
+from .series import Patch
 from .settings import Settings
 
 
-def main(settings: Settings) -> int:
-    kernel = settings.path("KERNEL")
-    if not kernel:
-        raise LabError("name your kernel source: make apply KERNEL=dir")
-    version = source.version(kernel)
-    if kernel.is_relative_to(settings.cache_dir / "downloads"):
-        raise LabError(f"{kernel} is the lab's pristine source: use a copy")
-    patches = [patch for patch in series.load(settings.repo)
-               if not patch.is_cover]
+def to(kernel: Path, patches: list[Patch]) -> bool:
+    """Return whether the patches became commits."""
     in_git = git.is_repository(kernel)
     if in_git:
         if not git.has_commit(kernel, "HEAD"):
@@ -28,6 +24,19 @@ def main(settings: Settings) -> int:
                 "--no-verify-signatures", head)
     else:
         files.write_all(kernel, changed)
+    return in_git
+
+
+def main(settings: Settings) -> int:
+    kernel = settings.path("KERNEL")
+    if not kernel:
+        raise LabError("name your kernel source: make apply KERNEL=dir")
+    version = source.version(kernel)
+    if kernel.is_relative_to(settings.cache_dir / "downloads"):
+        raise LabError(f"{kernel} is the lab's pristine source: use a copy")
+    patches = [patch for patch in series.load(settings.repo)
+               if not patch.is_cover]
+    in_git = to(kernel, patches)
     print(f"Applied {len(patches)} patches to Linux {version} in {kernel}, "
           f"as {'commits' if in_git else 'plain edits'}.")
     return 0

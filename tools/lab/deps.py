@@ -45,30 +45,35 @@ class Tool:
         return self.probe + f" {QEMU_VERSION} or later" * self.is_qemu
 
 
-def _named(*names: str) -> list[Tool]:
+def named(*names: str) -> list[Tool]:
     return [Tool(name, name) for name in names]
 
 
-GIT = _named("git")
+GIT = named("git")
 DOWNLOAD = [Tool("xz", "xz-utils"), Tool("apt-get", "apt"),
             Tool("/usr/share/keyrings/debian-archive-keyring.gpg",
                  "debian-archive-keyring")]
-LINT = _named("sparse", "shellcheck", "flake8", "mypy")
+LINT = named("sparse", "shellcheck", "flake8", "mypy")
 
 
-def to_build(arch: Arch) -> list[Tool]:
-    tools = [*GIT, *_named("gcc", "flex", "bison", "bc", "perl", "rsync"),
+def to_compile(arch: Arch) -> list[Tool]:
+    """Enough for the kernel, which needs no C library of `arch`."""
+    tools = [*GIT, *named("gcc", "flex", "bison", "bc", "perl", "rsync"),
              Tool("xz", "xz-utils"),
              Tool("/usr/include/stdio.h", "libc6-dev"),
              Tool("/usr/include/gelf.h", "libelf-dev"),
              Tool("/usr/include/openssl/ssl.h", "libssl-dev")]
     if arch.cross:
-        triplet = arch.cross.rstrip("-")
-        tools.append(Tool(f"{triplet}-gcc",
-                          "gcc-" + triplet.replace("_", "-")))
-        if debian_release():
-            tools.append(Tool(f"/usr/{triplet}/lib/libc.a",
-                              f"libc6-dev-{arch.debian}-cross"))
+        tools.append(Tool(f"{arch.cross}gcc",
+                          "gcc-" + arch.cross.rstrip("-").replace("_", "-")))
+    return tools
+
+
+def to_build(arch: Arch) -> list[Tool]:
+    tools = to_compile(arch)
+    if arch.cross and debian_release():
+        tools.append(Tool(f"/usr/{arch.cross.rstrip('-')}/lib/libc.a",
+                          f"libc6-dev-{arch.debian}-cross"))
     return tools
 
 

@@ -7,19 +7,32 @@ from functools import partial
 from . import deps, lint_kernel, lint_programs, lint_style, suite, targets
 from .proc import LabError
 from .settings import Settings
+from .targets import Arch
+
+# Returns the problems that it finds.
+Check = Callable[[Settings], list[str]]
 
 
-def main(settings: Settings) -> int:
-    arches = (settings.arches if settings.get("ARCH")
-              else list(targets.ARCHES.values()))
-    checks: dict[str, Callable[[Settings], list[str]]] = {
-        "scripts": lint_style.scripts,
-        "checkpatch": lint_style.checkpatch,
-        "maintainers": lint_style.maintainers}
+def chosen_arches(settings: Settings) -> list[Arch]:
+    """All of them, unless ARCH says otherwise."""
+    return (settings.arches if settings.get("ARCH")
+            else list(targets.ARCHES.values()))
+
+
+def of_series(arches: list[Arch]) -> dict[str, Check]:
+    checks: dict[str, Check] = {"checkpatch": lint_style.checkpatch,
+                                "maintainers": lint_style.maintainers}
     for arch in arches:
         checks[f"kernel-{arch.name}"] = partial(lint_kernel.check, arch=arch)
         checks[f"programs-{arch.name}"] = partial(lint_programs.check,
                                                   arch=arch)
+    return checks
+
+
+def main(settings: Settings) -> int:
+    arches = chosen_arches(settings)
+    checks: dict[str, Check] = {"scripts": lint_style.scripts,
+                                **of_series(arches)}
     chosen = [name for name in checks if suite.wanted(settings, name)]
     if not chosen:
         raise LabError(f"T matches no check: use {', '.join(checks)}")

@@ -25,7 +25,8 @@ def objects(arch: Arch, name: str) -> list[str]:
                 and not name.startswith(f"arch/{arch.name}/"))):
         return []
     if name.startswith("virt/kvm/"):
-        return [f"arch/{arch.name}/kvm/../../../{stem}.o"]
+        folder = "kvm/s390/.." if arch.name == "s390" else "kvm"
+        return [f"arch/{arch.name}/{folder}/../../../{stem}.o"]
     if name.startswith(f"{hyp}/nvhe/"):
         return [f"{stem}.nvhe.o"]
     if stem == f"{hyp}/pgtable":

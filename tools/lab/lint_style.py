@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 from pathlib import Path
 
-from . import files, mails, overlay, proc, series, source, userspace, worktree
+from . import files, mails, overlay, proc, series, source, userspace
 from .proc import Command
-from .series import Patch
 from .settings import Settings
 
 _CHECKPATCH = (
@@ -26,15 +25,9 @@ def _complaints(command: Command, cwd: Path) -> list[str]:
     return (out + err).splitlines() or [f"{command[0]}: status {status}"]
 
 
-def _patches(settings: Settings) -> list[Patch]:
-    if settings.from_tree:
-        return worktree.read(settings.tree)
-    return series.load(settings.repo)
-
-
 def checkpatch(settings: Settings) -> list[str]:
     pristine = source.get(settings)
-    folder = mails.write(settings, pristine, _patches(settings))
+    folder = mails.write(settings, pristine, mails.patches_of(settings))
     script: Command = ["perl", pristine.path / "scripts/checkpatch.pl",
                        f"--root={pristine.path}", *_CHECKPATCH]
     jobs = [([*script, mail.name], mail.parent)

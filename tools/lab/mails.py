@@ -5,11 +5,15 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import files, git, proc, replay, series, source
+from . import files, git, proc, replay, series, source, worktree
 from .proc import LabError
 from .series import Patch
 from .settings import Settings
 from .source import Source
+
+# The environment in which git reads none of the user's settings.
+UNCONFIGURED = {"GIT_CONFIG_GLOBAL": "/dev/null",
+                "GIT_CONFIG_SYSTEM": "/dev/null"}
 
 
 @dataclass
@@ -43,17 +47,34 @@ def _fill_in(letter: Path, cover: Patch, base: str) -> None:
     letter.write_bytes(proc.encode(f"{head}\n\n{rest}"))
 
 
-def write(settings: Settings, pristine: Source, patches: list[Patch],
-          sender: str | None = None, signoff: bool = False) -> Path:
-    """Return a new folder with a subfolder of mails for each group."""
+def patches_of(settings: Settings) -> list[Patch]:
+    """The stored series or, with FROM=tree, the work tree's commits."""
+    if settings.from_tree:
+        return worktree.read(settings.tree)
+    return series.load(settings.repo)
+
+
+def repository(settings: Settings, pristine: Source,
+               patches: list[Patch]) -> tuple[Path, list[str]]:
+    """Return a new repository, and each patch's commit on its tag `base`.
+
+    It has only the files that the series touches, which is enough for git to
+    get every line number and diffstat right.
+    """
     replay.onto_source(pristine.path, patches)
-    # A repository of only the files that the series touches is enough for
-    # git to get every line number and diffstat right.
-    repo, out = settings.cache.scratch(), settings.cache.scratch()
+    repo = settings.cache.scratch()
     files.write_all(repo, files.read_all(
         pristine.path, [".gitattributes", *series.paths(patches)]))
     replay.commit_base(repo, pristine.version)
-    groups = _groups(patches, replay.as_commits(repo, "base", patches))
+    git.run(repo, "config", "core.attributesFile", "/dev/null")
+    return repo, replay.as_commits(repo, "base", patches)
+
+
+def write(settings: Settings, pristine: Source, patches: list[Patch],
+          sender: str | None = None, signoff: bool = False) -> Path:
+    """Return a new folder with a subfolder of mails for each group."""
+    repo, commits = repository(settings, pristine, patches)
+    groups, out = _groups(patches, commits), settings.cache.scratch()
     base = f"This series applies to Linux {pristine.version}"
     for number, group in enumerate(groups, 1):
         title = group.cover or group.patches[0]
@@ -63,9 +84,8 @@ def write(settings: Settings, pristine: Source, patches: list[Patch],
                 *["--signoff"] * signoff, "--zero-commit", "--no-signature",
                 *git.DIFF_OPTIONS, "-o", folder,
                 f"{group.parent}..{group.head}",
-                env={"GIT_CONFIG_GLOBAL": "/dev/null",
-                     "GIT_CONFIG_SYSTEM": "/dev/null",
-                     **git.identity("COMMITTER", sender or title.author)})
+                env=UNCONFIGURED | git.identity("COMMITTER",
+                                                sender or title.author))
         if group.cover:
             _fill_in(folder / "0000-cover-letter.patch", group.cover,
                      base + ".")
@@ -82,6 +102,14 @@ def patch_files(folder: Path) -> list[Path]:
             if not mail.name.startswith("0000-")]
 
 
+def mbox(folder: Path) -> Path:
+    """Join the patches that write() made into one file."""
+    path = folder / "series.mbox"
+    path.write_bytes(b"\n".join(mail.read_bytes()
+                                for mail in patch_files(folder)))
+    return path
+
+
 def main(settings: Settings) -> int:
     out = settings.path("OUT")
     if not out:
@@ -91,11 +119,10 @@ def main(settings: Settings) -> int:
     sender, signoff = git.user(settings.repo), settings.flag("SIGNOFF")
     if signoff and not sender:
         raise LabError("SIGNOFF=1 needs git's user.name and user.email")
-    patches = series.load(settings.repo)
+    patches = patches_of(settings)
     folder = write(settings, source.get(settings), patches, sender, signoff)
     mails = patch_files(folder)
-    (folder / "series.mbox").write_bytes(
-        b"\n".join(mail.read_bytes() for mail in mails))
+    mbox(folder)
     out.mkdir(parents=True, exist_ok=True)
     for path in sorted(folder.iterdir()):
         shutil.move(path, out)
