@@ -62,8 +62,8 @@ def _where(arch: Arch, flavor: Flavor) -> str:
     return arch.name + f"-{flavor.name}" * (flavor.name != "default")
 
 
-def _boot(settings: Settings, report: Report, built: Kernel, mode: Mode,
-          tests: list[Test], programs: list[Path]) -> None:
+def in_host(settings: Settings, report: Report, built: Kernel, mode: Mode,
+            tests: list[Test], programs: list[Path]) -> None:
     log = boot.new_log(settings, "test", built, mode)
     listener = Listener(report, f"{_where(built.arch, built.flavor)}/{mode.name}",
                         tests, log)
@@ -120,8 +120,8 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
                 continue
             say(f"Testing {where}: "
                 + ", ".join(dict.fromkeys(mode.name for mode, _ in boots)))
-            jobs += [(where, pool.submit(_boot, settings, report, built, mode,
-                                         tests, programs))
+            jobs += [(where, pool.submit(in_host, settings, report, built,
+                                         mode, tests, programs))
                      for mode, tests in boots]
         for where, job in jobs:
             try:
