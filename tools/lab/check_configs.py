@@ -102,7 +102,8 @@ AT_THE_TIP = (
            "CPU_LITTLE_ENDIAN=n CPU_BIG_ENDIAN=y PPC_64K_PAGES=n "
            "PPC_4K_PAGES=y KVM_BOOK3S_64_HV=y", _ON),
     Config("powerpc-32bit", _POWERPC,
-           "PPC64=n PPC_BOOK3S_32=y CPU_LITTLE_ENDIAN=n KVM_BOOK3S_32=y", _ON),
+           "PPC64=n PPC_BOOK3S_32=y CPU_LITTLE_ENDIAN=n SMP=n KVM_BOOK3S_32=y",
+           _ON),
     Config("x86-no-notifier", _X86, "VIRTUALIZATION=n",
            f"MMU_NOTIFIER=n LRU_GEN=y {_OFF}"),
     Config("x86-no-lru-gen", _X86, "LRU_GEN=n", f"KVM=y {_OFF}"),

@@ -82,7 +82,7 @@ def write(settings: Settings, pristine: Source, patches: list[Patch],
         git.run(repo, "format-patch", "--subject-prefix=RFC PATCH", "-n",
                 "--cover-letter" if group.cover else "--no-cover-letter",
                 *["--signoff"] * signoff, "--zero-commit", "--no-signature",
-                *git.DIFF_OPTIONS, "-o", folder,
+                "--abbrev=12", *git.DIFF_OPTIONS, "-o", folder,
                 f"{group.parent}..{group.head}",
                 env=UNCONFIGURED | git.identity("COMMITTER",
                                                 sender or title.author))
