@@ -83,14 +83,15 @@ def new_log(settings: Settings, name: str, kernel: Kernel, mode: Mode) -> Path:
 def run(settings: Settings, kernel: Kernel, mode: Mode, script: str,
         files: Sequence[Path] = (), name: str = "boot", smp: int = 1,
         icount: bool = False, memory: str = "2G", append: str = "",
-        timeout: float = 300, on_line: OnLine | None = None) -> Console:
+        timeout: float = 300, on_line: OnLine | None = None,
+        options: Sequence[str] = ()) -> Console:
     """Run `script` under "sh -e", with `files` in /bin.
 
     With `icount` there is one CPU, and a nanosecond is one instruction.
     A hang, a panic, a kernel warning or a failing script raises LabError.
     """
     qemu = command(settings, kernel, mode, script, files, smp, icount, memory,
-                   append)
+                   append, options)
     console = watch(qemu, new_log(settings, name, kernel, mode),
                     timeout * kernel.flavor.slowdown, on_line)
     if console.problem:

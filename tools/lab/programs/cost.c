@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "cgroup_util.h"
+#include "lib/crowd.h"
 #include "lib/host.h"
 #include "lib/workload.h"
 
@@ -25,6 +26,9 @@
 
 static int to_peer[2], from_peer[2];
 static bool verbose;
+static int nr_owners = 1;
+static struct share hot_share;
+static u64 *pagemaps;	/* before a step of reclaim, then after it */
 
 /*
  * Return in a child, and stay behind as its peer. The child is the one to
@@ -80,13 +84,20 @@ static void settle(void)
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
 }
 
-static void touch(struct workload *w, size_t period)
+static long touch_all(struct workload *w)
 {
 	switch_to_peer();
-	workload_touch(w, period);
+	workload_touch(w, 1);
+	return w->nr_pages;
 }
 
-static u64 first_touch(struct workload *w)
+static long touch_hot(struct workload *w)
+{
+	switch_to_peer();
+	return workload_touch_share(w, hot_share);
+}
+
+static long first_touch(struct workload *w)
 {
 	u64 start;
 
@@ -96,13 +107,12 @@ static u64 first_touch(struct workload *w)
 	return host_now() - start;
 }
 
-static double aging_pass(struct workload *w, bool hot, bool check)
+static double aging_pass(struct workload *w, crowd_fn *touch, bool check)
 {
+	long hot = touch ? crowd_sum(w, touch) : 0;
+	long total = nr_owners * w->nr_pages;
 	u64 elapsed;
 	long young;
-
-	if (hot)
-		touch(w, 1);
 
 	settle();
 	elapsed = host_age(w->memcg);
@@ -112,11 +122,10 @@ static double aging_pass(struct workload *w, bool hot, bool check)
 		       hot ? "hot" : "idle", elapsed, young);
 
 	/* The memcg also holds a few pages of this program's own. */
-	TEST_ASSERT(!check || (hot ? young >= w->nr_pages : young <= w->nr_pages / 100),
-		    "%ld of %zu %s pages were found young",
-		    young, w->nr_pages, hot ? "hot" : "idle");
+	TEST_ASSERT(!check || (young >= hot && (hot == total || young <= hot + total / 100)),
+		    "%ld pages were found young, and %ld of %ld are hot", young, hot, total);
 
-	return (double)elapsed / w->nr_pages;
+	return (double)elapsed / total;
 }
 
 /*
@@ -124,11 +133,11 @@ static double aging_pass(struct workload *w, bool hot, bool check)
  * is the page table walk alone. The third also retires the generation whose
  * list holds the folios, and moves each of them: it is a whole pass.
  */
-static void aging_round(struct workload *w, bool hot, double *walk, double *whole)
+static void aging_round(struct workload *w, crowd_fn *touch, double *walk, double *whole)
 {
-	aging_pass(w, true, true);
-	*walk = aging_pass(w, hot, true);
-	*whole = aging_pass(w, hot, true);
+	aging_pass(w, touch_all, true);
+	*walk = aging_pass(w, touch, true);
+	*whole = aging_pass(w, touch, true);
 }
 
 static void measure_aging(struct workload *w, char *result, size_t size)
@@ -138,10 +147,10 @@ static void measure_aging(struct workload *w, char *result, size_t size)
 
 	/* A round to warm up: a folio is promoted only on its second sighting. */
 	for (i = 0; i < 3; i++)
-		aging_pass(w, true, false);
+		aging_pass(w, touch_all, false);
 
-	aging_round(w, true, &hot_walk, &hot);
-	aging_round(w, false, &idle_walk, &idle);
+	aging_round(w, touch_hot, &hot_walk, &hot);
+	aging_round(w, NULL, &idle_walk, &idle);
 
 	snprintf(result, size, " idle=%.3f hot=%.3f idle_walk=%.3f hot_walk=%.3f",
 		 idle, hot, idle_walk, hot_walk);
@@ -167,13 +176,42 @@ struct reclaim_totals {
 	long refilled;
 };
 
-static void reclaim_step(struct workload *w, u64 *before, u64 *after,
-			 struct reclaim_totals *t)
+static long begin_step(struct workload *w)
 {
+	touch_hot(w);
+	workload_read_pagemap(w, pagemaps);
+	return 0;
+}
+
+static long count_evicted(struct workload *w, struct share among)
+{
+	u64 *before = pagemaps, *after = pagemaps + w->nr_pages;
+	long count = 0;
 	size_t page;
 
-	touch(w, RECLAIM_HOT_PERIOD);
-	workload_read_pagemap(w, before);
+	for (page = 0; page < w->nr_pages; page++) {
+		if ((before[page] & PAGEMAP_PRESENT) && (after[page] & PAGEMAP_SWAPPED))
+			count += workload_page_is_hot(w, page, among);
+	}
+
+	return count;
+}
+
+/* Return the number of pages that the step evicted. */
+static long end_step(struct workload *w)
+{
+	workload_read_pagemap(w, pagemaps + w->nr_pages);
+	return count_evicted(w, (struct share) { 1, 1 });
+}
+
+static long count_hot_evicted(struct workload *w)
+{
+	return count_evicted(w, hot_share);
+}
+
+static void reclaim_step(struct workload *w, size_t pages, struct reclaim_totals *t)
+{
+	crowd_sum(w, begin_step);
 
 	/* Nothing else reclaims on this host, so its counters are the memcg's. */
 	host_timed_write("/proc/sys/vm/stat_refresh", "1");
@@ -181,19 +219,14 @@ static void reclaim_step(struct workload *w, u64 *before, u64 *after,
 	t->refilled -= event_count("\npgrefill ");
 
 	settle();
-	t->elapsed += host_reclaim(w->memcg, w->nr_pages * w->page_size / RECLAIM_FRACTION);
+	t->elapsed += host_reclaim(w->memcg, pages * w->page_size / RECLAIM_FRACTION);
 
 	host_timed_write("/proc/sys/vm/stat_refresh", "1");
 	t->scanned += event_count("\npgscan_proactive ");
 	t->refilled += event_count("\npgrefill ");
 
-	workload_read_pagemap(w, after);
-	for (page = 0; page < w->nr_pages; page++) {
-		if ((before[page] & PAGEMAP_PRESENT) && (after[page] & PAGEMAP_SWAPPED)) {
-			t->evicted++;
-			t->hot_evicted += workload_page_is_hot(w, page, RECLAIM_HOT_PERIOD);
-		}
-	}
+	t->evicted += crowd_sum(w, end_step);
+	t->hot_evicted += crowd_sum(w, count_hot_evicted);
 }
 
 static u64 *pagemap_buffer(struct workload *w)
@@ -203,9 +236,10 @@ static u64 *pagemap_buffer(struct workload *w)
 			MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
 }
 
-static void measure_reclaim(struct workload *w, u64 *pagemaps, char *result, size_t size)
+static void measure_reclaim(struct workload *w, char *result, size_t size)
 {
-	long asked = (RECLAIM_STEPS - RECLAIM_WARMUP_STEPS) * w->nr_pages / RECLAIM_FRACTION;
+	size_t pages = nr_owners * w->nr_pages;
+	long asked = (RECLAIM_STEPS - RECLAIM_WARMUP_STEPS) * pages / RECLAIM_FRACTION;
 	struct reclaim_totals t = {};
 	int step;
 
@@ -221,7 +255,7 @@ static void measure_reclaim(struct workload *w, u64 *pagemaps, char *result, siz
 		if (step == RECLAIM_WARMUP_STEPS)
 			t = (struct reclaim_totals) {};
 
-		reclaim_step(w, pagemaps, pagemaps + w->nr_pages, &t);
+		reclaim_step(w, pages, &t);
 		if (verbose)
 			printf("# step %d, in total: %lu ns, %ld evicted, %ld of them hot\n",
 			       step, t.elapsed, t.evicted, t.hot_evicted);
@@ -239,21 +273,37 @@ static void measure_reclaim(struct workload *w, u64 *pagemaps, char *result, siz
 static void help(const char *name)
 {
 	fprintf(stderr, "usage: %s [options] aging|reclaim|fault\n%s", name, workload_usage);
-	fputs("  -v        print every pass and step\n", stderr);
+	fputs("  -c COUNT  that many owners, each with -n pages, in one memcg\n"
+	      "  -H N/M    N of every M folios are hot (aging: 1/1, reclaim: 1/3)\n"
+	      "  -v        print every pass and step\n", stderr);
 	exit(KSFT_FAIL);
+}
+
+static void parse_share(const char *text)
+{
+	char rest;
+
+	if (sscanf(text, "%u/%u%c", &hot_share.count, &hot_share.period, &rest) != 2 ||
+	    (int)hot_share.period <= 0 || hot_share.count > hot_share.period) {
+		fprintf(stderr, "-H takes a fraction from 0/1 to 1/1, not '%s'\n", text);
+		exit(KSFT_FAIL);
+	}
 }
 
 int main(int argc, char *argv[])
 {
 	struct workload w = { .nr_pages = DEFAULT_PAGES };
 	char result[256] = "";
-	u64 *pagemaps = NULL;
 	u64 fault_ns;
 	bool aging;
 	int opt;
 
-	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "v")) != -1) {
-		if (opt == 'v')
+	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "c:H:v")) != -1) {
+		if (opt == 'c')
+			nr_owners = atoi_positive("The number of owners", optarg);
+		else if (opt == 'H')
+			parse_share(optarg);
+		else if (opt == 'v')
 			verbose = true;
 		else if (!workload_parse_option(&w, opt, optarg))
 			help(argv[0]);
@@ -269,14 +319,17 @@ int main(int argc, char *argv[])
 	else if (strcmp(argv[optind], "fault"))
 		help(argv[0]);
 
+	if (!hot_share.period)
+		hot_share = (struct share) { 1, aging ? 1 : RECLAIM_HOT_PERIOD };
+
 	fork_from_peer();
-	workload_create(&w);
-	fault_ns = first_touch(&w);
+	crowd_create(&w, nr_owners);
+	fault_ns = crowd_sum(&w, first_touch) / nr_owners;
 
 	if (aging)
 		measure_aging(&w, result, sizeof(result));
 	else if (pagemaps)
-		measure_reclaim(&w, pagemaps, result, sizeof(result));
+		measure_reclaim(&w, result, sizeof(result));
 
 	printf("cost:%s", result);
 	if (w.vm)
@@ -284,6 +337,6 @@ int main(int argc, char *argv[])
 	workload_print(&w);
 	printf("\n");
 
-	workload_destroy(&w);
+	crowd_destroy(&w);
 	return KSFT_PASS;
 }

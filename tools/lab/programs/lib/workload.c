@@ -159,9 +159,9 @@ static void enter_memcg(struct workload *w)
 	__TEST_REQUIRE(!cg_find_unified_root(cgroup_root, sizeof(cgroup_root), NULL),
 		       "cgroup2 is not mounted");
 
-	w->memcg = cg_name_indexed(cgroup_root, "workload", getpid());
+	w->memcg = cg_name_indexed(cgroup_root, "workload", w->leader ?: getpid());
 	TEST_ASSERT(!cg_write(cgroup_root, "cgroup.subtree_control", "+memory") &&
-		    !cg_create(w->memcg) && !cg_enter_current(w->memcg),
+		    (w->leader || !cg_create(w->memcg)) && !cg_enter_current(w->memcg),
 		    "Cannot enter %s", w->memcg);
 }
 
@@ -226,7 +226,7 @@ void workload_destroy(struct workload *w)
 	else
 		kvm_munmap(w->mem, w->nr_pages * w->page_size);
 
-	TEST_ASSERT(!cg_enter_current(cgroup_root) && !cg_destroy(w->memcg),
+	TEST_ASSERT(!cg_enter_current(cgroup_root) && (w->leader || !cg_destroy(w->memcg)),
 		    "Cannot remove %s", w->memcg);
 	free(w->memcg);
 }
@@ -261,14 +261,14 @@ void workload_run_guest(struct workload *w)
 	clobber_fp_registers();
 }
 
-/* Have the owner write to each page of every @period'th folio. */
-void workload_touch(struct workload *w, size_t period)
+static void touch_from(struct workload *w, size_t first_folio, size_t period)
 {
-	size_t nr_folios = w->nr_pages / w->folio_pages;
+	size_t skipped = first_folio * w->folio_pages;
+	size_t nr_folios = w->nr_pages / w->folio_pages - first_folio;
 
 	request = (struct touch_request) {
-		.mem = w->vm ? (char *)WORKLOAD_GUEST_ADDR : w->mem,
-		.nr_pages = w->nr_pages,
+		.mem = (w->vm ? (char *)WORKLOAD_GUEST_ADDR : w->mem) + skipped * w->page_size,
+		.nr_pages = w->nr_pages - skipped,
 		.page_size = w->page_size,
 		.folio_pages = w->folio_pages,
 		.period = period,
@@ -284,9 +284,26 @@ void workload_touch(struct workload *w, size_t period)
 	w->nr_touches += (nr_folios + period - 1) / period * w->folio_pages;
 }
 
-bool workload_page_is_hot(struct workload *w, size_t page, size_t period)
+/* Have the owner write to each page of every @period'th folio. */
+void workload_touch(struct workload *w, size_t period)
 {
-	return !(page / w->folio_pages % period);
+	touch_from(w, 0, period);
+}
+
+/* Likewise for the @hot folios. Return the number of pages. */
+long workload_touch_share(struct workload *w, struct share hot)
+{
+	u64 before = w->nr_touches;
+	size_t folio;
+
+	for (folio = 0; folio < hot.count && folio < w->nr_pages / w->folio_pages; folio++)
+		touch_from(w, folio, hot.period);
+	return w->nr_touches - before;
+}
+
+bool workload_page_is_hot(struct workload *w, size_t page, struct share hot)
+{
+	return page / w->folio_pages % hot.period < hot.count;
 }
 
 void workload_read_pagemap(struct workload *w, u64 *entries)

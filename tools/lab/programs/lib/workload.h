@@ -20,6 +20,7 @@ struct workload {
 	bool thp;
 	size_t nr_pages;
 	void (*guest_code)(void);	/* NULL: serve workload_touch() */
+	pid_t leader;			/* 0, or whose memcg to share */
 
 	char *mem;
 	size_t page_size;
@@ -28,6 +29,12 @@ struct workload {
 	struct kvm_vm *vm;		/* NULL for OWNER_PROCESS */
 	struct kvm_vcpu *vcpu;
 	u64 nr_touches;
+};
+
+/* The first @count of every @period folios. */
+struct share {
+	unsigned int count;
+	unsigned int period;
 };
 
 /* The start of every page. The tag also keeps zram from skipping the page. */
@@ -53,7 +60,8 @@ void workload_print(struct workload *w);
 
 void workload_run_guest(struct workload *w);
 void workload_touch(struct workload *w, size_t period);
-bool workload_page_is_hot(struct workload *w, size_t page, size_t period);
+long workload_touch_share(struct workload *w, struct share hot);
+bool workload_page_is_hot(struct workload *w, size_t page, struct share hot);
 void workload_read_pagemap(struct workload *w, u64 *entries);
 void workload_mark_idle(struct workload *w);
 long workload_vm_stat(struct workload *w, const char *name);
