@@ -91,7 +91,7 @@ static __always_inline bool kvm_age_pages(const struct kvm_gfn_range *range,
 /**
  * kvm_age_huge_page() - Age one leaf entry that maps several pages
  * @range: The range that is being aged, which the entry must overlap.
- * @start: First gfn that the entry maps, which may be before @range.
+ * @start: First gfn that the entry maps, or the first of them in @range.
  * @end: First gfn after those that the entry maps, which may be after @range.
  * @fn: Called once, with a gfn in @range, if the request selects the entry.
  * @data: Passed to @fn.

@@ -600,7 +600,7 @@ void aging_check_walk(struct aging_mem *mem)
 void aging_check_eviction(struct aging_mem *mem)
 {
 	int i, memcg, nr = nr_memcgs(mem);
-	bool large = false;
+	bool partial = false;
 
 	/* Make all folios old enough to go, while there is nothing for a walk to find. */
 	for (memcg = nr - 1; memcg >= 0; memcg--)
@@ -617,12 +617,13 @@ void aging_check_eviction(struct aging_mem *mem)
 	aging_find_evicted(mem);
 
 	/*
-	 * Look-around can promote a large folio that it sees only a part of.
-	 * Otherwise no accessed bit is left, as the next check will prove.
+	 * Look-around can promote a large folio that it sees only a part of,
+	 * unless the folios are alike and fit its window.  Otherwise no
+	 * accessed bit is left, as the next check will prove.
 	 */
 	for_each_folio(mem, i)
-		large |= mem->pages[i].order;
-	if (large)
+		partial |= mem->pages[i].order != mem->pages[0].order || mem->pages[i].order > 4;
+	if (partial)
 		aging_mem_cool(mem);
 	else
 		forget_accesses(mem);
