@@ -11,6 +11,7 @@
  * drops all of the guest's combined entries.  With init_on_free, only the cases
  * that delete the memslot can tell a stale entry from a new page.
  */
+#include <asm/barrier.h>
 #include <fnmatch.h>
 #include <linux/sizes.h>
 #include <pthread.h>
