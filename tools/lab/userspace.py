@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Build static programs for the emulated hosts.
 
-"kvm/NAME" and "mm/NAME" are selftests of the patched kernel. "lab/NAME" is
-tools/lab/programs/NAME.c, built with the KVM selftests' flags and library,
-and with the code in tools/lab/programs/lib/.
+"kvm/NAME", "mm/NAME" and "cgroup/NAME" are selftests of the patched kernel.
+"lab/NAME" is tools/lab/programs/NAME.c, built with the KVM selftests' flags
+and library, and with the code in tools/lab/programs/lib/.
 """
 
 import shutil
@@ -37,6 +37,16 @@ def _location(program: str) -> tuple[str, str]:
     return ("kvm", program) if folder == "lab" else (folder, name)
 
 
+def install_headers(settings: Settings, tree: Farm, arch: Arch,
+                    wanted: Files) -> None:
+    state = files.digest({path: file for path, file in wanted.items()
+                          if "/uapi/" in path})
+    if tree.recall("headers") != state:
+        tree.remember("headers", "")
+        tree.kbuild(arch, settings.cache.log(f"headers-{arch.name}"), "headers")
+        tree.remember("headers", state)
+
+
 @contextmanager
 def prepared(settings: Settings, arch: Arch) -> Iterator[Farm]:
     """Lock a tree that has the programs' sources and the kernel's headers."""
@@ -50,13 +60,7 @@ def prepared(settings: Settings, arch: Arch) -> Iterator[Farm]:
             cache.remove(tree.path / "programs")
             tree.remember("cc", farm.compiler(arch))
         tree.sync(wanted)
-        state = files.digest({path: file for path, file in wanted.items()
-                              if "/uapi/" in path})
-        if tree.recall("headers") != state:
-            tree.remember("headers", "")
-            tree.kbuild(arch, settings.cache.log(f"headers-{arch.name}"),
-                        "headers")
-            tree.remember("headers", state)
+        install_headers(settings, tree, arch, wanted)
         yield tree
 
 
@@ -86,7 +90,8 @@ def build(settings: Settings, arch: Arch,
             say(f"Building the programs for {arch.name}")
         log = settings.cache.log(f"build-{tree.path.name}")
         for folder in sorted({folder for folder, _ in places}):
-            make(tree, arch, folder, "programs.mk", out / folder,
+            rules = "cgroup.mk" if folder == "cgroup" else "programs.mk"
+            make(tree, arch, folder, rules, out / folder,
                  [name for where, name in places if where == folder], log)
         copies = settings.cache.scratch()
         return [Path(shutil.copy(out / folder / name, copies))
