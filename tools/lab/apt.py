@@ -86,3 +86,14 @@ class Archive:
         proc.output(["dpkg-deb", "-x", next(folder.glob("*.deb")),
                      folder / "root"])
         return folder / "root"
+
+    def unpack_with_needs(self, packages: list[str]) -> Path:
+        """The same for several packages, and all that they depend on."""
+        folder = self._cache.scratch()
+        (folder / "partial").mkdir()
+        self._run(folder, "install", "--download-only",
+                  "--no-install-recommends", "-o", "Debug::NoLocking=1",
+                  "-o", f"Dir::Cache::archives={folder}", *packages)
+        for package in sorted(folder.glob("*.deb")):
+            proc.output(["dpkg-deb", "-x", package, folder / "root"])
+        return folder / "root"

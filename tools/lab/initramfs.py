@@ -2,7 +2,7 @@
 """The root file system of an emulated host: busybox, a script and files."""
 
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from . import apt, cache, deps
@@ -39,6 +39,18 @@ def _entry(number: int, name: str, mode: int, data: bytes) -> bytes:
     return b"".join(part + bytes(-len(part) % 4) for part in (head, data))
 
 
+def cpio(contents: Mapping[str, bytes]) -> bytes:
+    """An archive of executable files, and of the folders that they are in."""
+    folders = sorted({str(folder) for name in contents
+                      for folder in Path(name).parents[:-1]})
+    members = [(name, stat.S_IFDIR | 0o755, b"") for name in folders]
+    members += [(name, stat.S_IFREG | 0o755, data)
+                for name, data in contents.items()]
+    members.append(("TRAILER!!!", 0, b""))
+    return b"".join(_entry(number, *member)
+                    for number, member in enumerate(members, 1))
+
+
 def build(settings: Settings, arch: Arch, script: str,
           programs: Sequence[Path], modules: Sequence[Path]) -> Path:
     contents = {
@@ -48,11 +60,6 @@ def build(settings: Settings, arch: Arch, script: str,
         "modules/order": "".join(f"{m.name}\n" for m in modules).encode(),
         **{f"bin/{path.name}": path.read_bytes() for path in programs},
         **{f"modules/{path.name}": path.read_bytes() for path in modules}}
-    members = [(name, stat.S_IFDIR | 0o755, b"") for name in ("bin", "modules")]
-    members += [(name, stat.S_IFREG | 0o755, data)
-                for name, data in contents.items()]
-    members.append(("TRAILER!!!", 0, b""))
     archive = settings.cache.scratch() / "initramfs"
-    archive.write_bytes(b"".join(_entry(number, *member) for number, member
-                                 in enumerate(members, 1)))
+    archive.write_bytes(cpio(contents))
     return archive

@@ -64,6 +64,7 @@ def scripts(settings: Settings) -> list[str]:
     added = [name for patch in series.load_or_none(settings.repo)
              for name in patch.adds]
     shell = [".ci/run", "tools/lab/run", "tools/lab/init",
+             "tools/lab/bench/rehearsal.sh",
              *(name for name in added if name.endswith(".sh"))]
     commands: list[Command] = [
         ["shellcheck", "--format=gcc", *shell],

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A tracefs instance that records the events of the calling thread. */
+/* A tracefs instance of the calling process. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,24 +19,34 @@ static void trace_remove(void)
 }
 
 /* The instance starts off, with no event, and is removed on exit. */
-void trace_create(void)
+void trace_create_for_all(void)
 {
-	char tid[16];
-
 	snprintf(instance, sizeof(instance), "/sys/kernel/tracing/instances/lab%d", getpid());
 	__TEST_REQUIRE(!mkdir(instance, 0700), "Cannot create %s", instance);
 	atexit(trace_remove);
 
-	snprintf(tid, sizeof(tid), "%d", gettid());
 	trace_off();
-	trace_set("set_event_pid", tid);
 	trace_set("buffer_size_kb", "8192");
+}
+
+/* The same, for the events of the calling thread alone. */
+void trace_create(void)
+{
+	char tid[16];
+
+	trace_create_for_all();
+	snprintf(tid, sizeof(tid), "%d", gettid());
+	trace_set("set_event_pid", tid);
+}
+
+bool trace_try(const char *file, const char *value)
+{
+	return !cg_write(instance, file, (char *)value);
 }
 
 void trace_set(const char *file, const char *value)
 {
-	TEST_ASSERT(!cg_write(instance, file, (char *)value),
-		    "Cannot write '%s' to %s/%s", value, instance, file);
+	TEST_ASSERT(trace_try(file, value), "Cannot write '%s' to %s/%s", value, instance, file);
 }
 
 /* Enable @event, as in "kvm/kvm_age_hva". @filter can be NULL. */

@@ -2,9 +2,12 @@
 #ifndef LAB_TRACE_H
 #define LAB_TRACE_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 void trace_create(void);
+void trace_create_for_all(void);
+bool trace_try(const char *file, const char *value);
 void trace_set(const char *file, const char *value);
 void trace_event(const char *event, const char *filter);
 void trace_on(void);

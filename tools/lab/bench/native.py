@@ -1,0 +1,239 @@
+# SPDX-License-Identifier: GPL-2.0
+"""HOST=native: run workloads on the running kernel, and leave it as it was."""
+
+import gzip
+import os
+import platform
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from .. import measure, proc
+from ..proc import LabError, say
+from ..targets import Arch
+from . import host, provenance, workloads
+from .options import Options
+from .workloads import Case
+
+LOCKLESS = Path("/sys/module/kvm/parameters/lockless_aging")
+MEMCG = host.CGROUPS / "kvm-aging-bench"
+TRACE_INSTANCES = Path("/sys/kernel/tracing/instances")
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_SECONDS_TO_OBJECT = 5
+_SECONDS_TO_DIE = 120
+_TOP_PRIORITY = "32767"
+
+
+def _write(path: Path, value: object) -> None:
+    try:
+        path.write_text(f"{value}\n")
+    except OSError as error:
+        raise LabError(f"cannot write '{value}' to {path}: "
+                       f"{error.strerror}") from None
+
+
+def _setting(path: Path) -> str:
+    """What to write to a file to get its present state back."""
+    text = path.read_text().strip()
+    chosen = re.search(r"\[(.*)\]", text)
+    return chosen[1] if chosen else text
+
+
+def _system(*command: str | Path) -> None:
+    """Unlike proc's, this command runs after an interrupt, and to its end."""
+    done = subprocess.run(command, capture_output=True, text=True,
+                          start_new_session=True)
+    if done.returncode:
+        raise LabError(f"{command[0]} failed: {proc.first_line(done.stderr)}")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class Undo:
+    """Steps to take in reverse order, whatever fails or interrupts."""
+
+    def __init__(self) -> None:
+        self._steps: list[Callable[[], object]] = []
+
+    def __enter__(self) -> "Undo":
+        return self
+
+    def add(self, step: Callable[[], object]) -> None:
+        self._steps.append(step)
+
+    def __exit__(self, *exception: object) -> None:
+        failures = []
+        with _uninterrupted():
+            while self._steps:
+                try:
+                    self._steps.pop()()
+                except (LabError, OSError) as error:
+                    failures.append(str(error))
+        if failures:
+            raise LabError("not all is restored: " + "; ".join(failures))
+
+
+def _patiently(step: Callable[[], object]) -> None:
+    """Retry while dying guests, or udev, keep a thing busy."""
+    deadline = time.monotonic() + _SECONDS_TO_DIE
+    while True:
+        try:
+            step()
+            return
+        except (LabError, OSError):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+def _remove_memcg() -> None:
+    if MEMCG.exists():
+        _write(MEMCG / "cgroup.kill", 1)
+        _patiently(MEMCG.rmdir)
+
+
+def _add_zram(undo: Undo, mib: int) -> Path:
+    number = int((host.ZRAM_CONTROL / "hot_add").read_text())
+    undo.add(lambda: _patiently(
+        lambda: _write(host.ZRAM_CONTROL / "hot_remove", number)))
+    _write(Path(f"/sys/block/zram{number}/disksize"), f"{mib}M")
+    return Path(f"/dev/zram{number}")
+
+
+def _config() -> str:
+    packed = Path("/proc/config.gz")
+    if packed.exists():
+        return gzip.decompress(packed.read_bytes()).decode()
+    plain = Path(f"/boot/config-{platform.release()}")
+    return plain.read_text() if plain.exists() else ""
+
+
+def check(arch: Arch) -> None:
+    """Name the first thing that this machine lacks. Change nothing."""
+    if platform.machine() != arch.machine:
+        raise LabError(f"HOST=native cannot run ARCH={arch.name} on "
+                       f"{platform.machine()}")
+    if os.geteuid():
+        raise LabError("HOST=native must run as root")
+    for path, advice in (
+            (Path("/dev/kvm"), "load KVM"),
+            (host.LRU_GEN, "build the kernel with CONFIG_LRU_GEN"),
+            (host.THP, "build the kernel with CONFIG_TRANSPARENT_HUGEPAGE"),
+            (host.ZRAM_CONTROL, "run 'modprobe zram'"),
+            (TRACE_INSTANCES, "mount tracefs"),
+            (host.CGROUPS / "cgroup.subtree_control", "mount cgroup2")):
+        if not path.exists():
+            raise LabError(f"this machine has no {path}: {advice}")
+    controllers = host.CGROUPS / "cgroup.subtree_control"
+    if "memory" not in controllers.read_text().split():
+        raise LabError(f"write '+memory' to {controllers} first")
+    for tool in ("mkswap", "swapon", "swapoff"):
+        if not shutil.which(tool):
+            raise LabError(f"please install {tool}, or add it to PATH")
+    if MEMCG.exists():
+        raise LabError(f"{MEMCG} exists: another run is active, or one was "
+                       "killed and docs/bench.md says how to clean up")
+
+
+class Native:
+    mode = "native"
+
+    def __init__(self, arch: Arch, options: Options, kit: Path,
+                 undo: Undo) -> None:
+        self._arch, self._options = arch, options
+        self._kit, self._undo = kit, undo
+        self._disk: Path | None = None
+        self.machine = provenance.machine()
+        notes = Path("/sys/kernel/notes")   # they hold the build ID
+        self.kernels = {"running": provenance.kernel(
+            platform.release(), platform.version().encode()
+            + (notes.read_bytes() if notes.exists() else b""), _config())}
+
+    def _take_over(self) -> Path:
+        """Say what will change, arrange to change it back, and add the swap."""
+        saved = {path: _setting(path) for path
+                 in (host.LRU_GEN, LOCKLESS, host.THP) if path.exists()}
+        size = host.swap_mib(self._options.scale)
+        say("\n  ".join([
+            "This changes the running kernel, for all its processes and VMs:",
+            *(f"{path}, now {value}" for path, value in saved.items()),
+            f"two new zram devices, one of them {size} MiB of swap at the top "
+            "priority", f"the cgroup {MEMCG}, and an instance in "
+            f"{TRACE_INSTANCES}"]))
+        say("All is put back at the end, after Ctrl-C too. "
+            f"Starting in {_SECONDS_TO_OBJECT} seconds.")
+        time.sleep(_SECONDS_TO_OBJECT)
+
+        def restore(path: Path) -> Callable[[], None]:
+            return lambda: _write(path, saved[path])
+
+        with _uninterrupted():
+            for path in saved:
+                self._undo.add(restore(path))
+            swap = _add_zram(self._undo, size)
+            _system("mkswap", swap)
+            _system("swapon", "-p", _TOP_PRIORITY, swap)
+            self._undo.add(lambda: _system("swapoff", swap))
+            return _add_zram(self._undo, host.DISK_MIB)
+
+    def _switch(self, side: str) -> None:
+        _write(host.LRU_GEN, "y")
+        everything = int(_setting(host.LRU_GEN), 16)
+        if side == "series" and not everything & measure.BATCHING:
+            raise LabError("the running kernel cannot batch: boot the series, "
+                           "or use SIDES=classic,base")
+        if side != "series":
+            _write(host.LRU_GEN, "n" if side == "classic"
+                   else everything & ~measure.BATCHING)
+        if LOCKLESS.exists():
+            _write(LOCKLESS, "Y" if side == "series" else "N")
+
+    def _run_once(self, case: Case, disk: Path, seed: int) -> measure.Figures:
+        with Undo() as undo:
+            with _uninterrupted():
+                MEMCG.mkdir()
+                undo.add(_remove_memcg)
+            if (MEMCG / "memory.zswap.max").exists():
+                _write(MEMCG / "memory.zswap.max", 0)
+            _write(host.THP, host.thp_setting(case))
+            with _uninterrupted():
+                driver = proc.start(
+                    workloads.command(case, self._arch, self._kit, MEMCG, disk,
+                                      seed), start_new_session=True,
+                    stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+                undo.add(lambda: _stop(driver))
+            out, err = map(proc.decode, driver.communicate())
+        results = measure.parse(out.splitlines(), "bench")
+        if driver.returncode or len(results) != 1:
+            say(out + err)
+            raise LabError(f"{case} failed, as it says above")
+        return results[0]
+
+    def run(self, side: str, cases: Sequence[Case], seed: int,
+            on_result: host.OnResult) -> None:
+        self._disk = self._disk or self._take_over()
+        self._switch(side)
+        for case in cases:
+            on_result(case, self._run_once(case, self._disk, seed))
+
+
+def _stop(driver: "subprocess.Popen[bytes]") -> None:
+    """A driver that is killed leaves its trace instance behind."""
+    driver.kill()
+    driver.wait()
+    instance = TRACE_INSTANCES / f"lab{driver.pid}"
+    if instance.exists():
+        instance.rmdir()

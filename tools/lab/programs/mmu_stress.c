@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The kernel's mmu_stress_test, with -m and -s in MiB. Its own smallest size,
+ * 1 GiB, would take an emulated host hours under reclaim.
+ */
+#include <linux/sizes.h>
+
+#include "kvm_util.h"
+#include "processor.h"
+
+#undef SZ_1G
+#define SZ_1G	SZ_1M
+
+/* x86 would map the slots with 1 GiB pages. */
+#define virt_map_level(vm, gva, gpa, size, level) \
+	__virt_map_pages(vm, gva, gpa, size)
+
+static inline void __virt_map_pages(struct kvm_vm *vm, u64 gva, u64 gpa, u64 size)
+{
+	virt_map(vm, gva, gpa, size >> vm->page_shift);
+}
+
+#include "../mmu_stress_test.c"
