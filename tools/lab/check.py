@@ -58,9 +58,12 @@ def _states(settings: Settings, patches: list[Patch]) -> list[Files]:
 def _each_patch(settings: Settings, configs: list[Config]) -> Iterator[Step]:
     patches = [patch for patch in mails.patches_of(settings)
                if not patch.is_cover]
-    states, paths = _states(settings, patches), series.paths(patches)
+    states = _states(settings, patches)
     for config in configs:
         arch, out = config.arch, settings.cache.scratch()
+        # mm's users of a header are the same everywhere, and slow to compile.
+        paths = [name for name in series.paths(patches)
+                 if "kvm" in name or arch.name == "x86"]
         for number, patch in enumerate(patches, 1):
             name = f"patch-{number:02}-{arch.name}"
             if check_build.affected(arch, patch.paths, paths):

@@ -50,7 +50,8 @@ def read_config(path: Path) -> str:
     except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
         raise LabError(f"CONFIG: cannot read {path} ({error})") from None
     # Kconfig would pass over such lines, and build another kernel.
-    lines = [line.strip() for line in lines]
+    lines = [" ".join(line.split()) if line.startswith("#") else line
+             for line in map(str.strip, lines)]
     for number, line in enumerate(lines, 1):
         if not re.fullmatch(r"(#.*|CONFIG_\w+=(\S.*)?)?", line):
             raise LabError(f"{path}:{number}: expected CONFIG_NAME=value, "
