@@ -29,6 +29,7 @@
 
 #define GPA_BASE	BIT_ULL(32)
 #define PATTERN		0x5a5aa5a5c3c33c3cULL
+#define LOOK_NS		(2 * 1000 * 1000)
 
 /* Several times as many tables as KVM unmaps in one batch. */
 #define MAX_TABLES	128
@@ -186,6 +187,7 @@ static void *overlap(void *arg)
 {
 	struct sched_param param = { .sched_priority = 1 };
 	struct test *t = arg;
+	struct timespec start;
 
 	/* Without the privilege, the overlap is only less likely. */
 	sched_setscheduler(0, SCHED_FIFO, &param);
@@ -194,6 +196,11 @@ static void *overlap(void *arg)
 	usleep(random() % (t->unmap_ns / 1000 + 1));
 	kvm_madvise(t->hva + ((gpa_t)t->control->watched - t->gpa), getpagesize(), MADV_DONTNEED);
 	set_flag(&t->control->watched_gone);
+
+	/* Let the guest look before the other unmap goes on, and flushes. */
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	while (timespec_to_ns(timespec_elapsed(start)) < LOOK_NS)
+		cpu_relax();
 	return NULL;
 }
 
@@ -224,6 +231,7 @@ static void run_round(struct test *t, const struct method *method, int round)
 	struct control *c = t->control;
 	pthread_t guest, other = 0;
 	struct timespec start;
+	u64 ns;
 
 	c->watched = c->pages[round % 2 ? c->nr_pages - 1 : round / 2 % c->nr_pages];
 	c->spinning = false;
@@ -239,7 +247,11 @@ static void run_round(struct test *t, const struct method *method, int round)
 	method->unmap(t);
 	set_flag(&c->watched_gone);
 	set_flag(&c->all_gone);
-	t->unmap_ns = timespec_to_ns(timespec_elapsed(start));
+
+	/* The shortest time is that of an unmap which nothing interrupted. */
+	ns = timespec_to_ns(timespec_elapsed(start));
+	if (!t->unmap_ns || ns < t->unmap_ns)
+		t->unmap_ns = ns;
 
 	if (method->overlap)
 		pthread_join(other, NULL);
