@@ -48,10 +48,11 @@ Variables
 endef
 
 LAB := exec tools/lab/run
-MODULES := demo cost stall apply stress mutants lint kernel shell tree export \
-	deps clean
+MODULES := demo cost stall unmap apply stress mutants lint kernel shell tree export \
+	deps clean dist deb
 
-.PHONY: help $(MODULES) series test test-full test-lab distclean
+.PHONY: help $(MODULES) series test test-full test-lab test-mm distclean \
+	bench report check-series test-deb
 .NOTPARALLEL:
 
 help:
@@ -71,6 +72,21 @@ test-full:
 
 test-lab:
 	@$(LAB) testrun.lab
+
+test-deb:
+	@$(LAB) debtest
+
+test-mm:
+	@$(LAB) mmtests
+
+check-series:
+	@$(LAB) check
+
+bench:
+	@$(LAB) bench.run
+
+report:
+	@$(LAB) bench.report
 
 distclean:
 	@$(LAB) clean.everything

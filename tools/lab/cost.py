@@ -113,7 +113,8 @@ def report(hosts: list[Host], version: str) -> str:
 
 def main(settings: Settings) -> int:
     chosen = [(arch, modes) for arch in settings.arches
-              if (modes := settings.modes(arch))]
+              if (modes := [mode for mode in settings.modes(arch)
+                            if settings.get("MODE") or not mode.unmap_only])]
     jobs: dict[tuple[Arch, Mode, bool], Future[Results]] = {}
     pool = ThreadPoolExecutor(proc.cores())
     try:

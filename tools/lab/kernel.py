@@ -37,7 +37,7 @@ def _modules(build_dir: Path, flavor: Flavor) -> list[Path]:
     return [built[name] for name in flavor.modules]
 
 
-def _move_objtool(tree: Farm, arch: Arch, log: Path) -> None:
+def move_objtool(tree: Farm, arch: Arch, log: Path) -> None:
     """Build objtool in a copied tree without making every object stale.
 
     It is built again only because its path has changed.
@@ -54,8 +54,9 @@ def _move_objtool(tree: Farm, arch: Arch, log: Path) -> None:
 def build(settings: Settings, arch: Arch, patched: bool = True,
           flavor: Flavor | None = None) -> Kernel:
     flavor = flavor or targets.flavor(arch, settings.flavor)
-    inputs = (labpatch.apply(settings, overlay.for_image(settings),
-                             flavor.patches) if patched else {})
+    inputs = labpatch.apply(settings,
+                            overlay.for_image(settings) if patched else {},
+                            flavor.patches if patched or flavor.patch_base else ())
     pristine = source.get(settings)
     deps.require(settings, deps.to_build(arch))
     options = kconfig.wanted(settings, flavor)
@@ -72,7 +73,7 @@ def build(settings: Settings, arch: Arch, patched: bool = True,
             tree.sync(inputs)
             kconfig.configure(tree, arch, options, inputs, log)
             if like:
-                _move_objtool(tree, arch, log)
+                move_objtool(tree, arch, log)
             tree.kbuild(arch, log, image.name,
                         *["modules"] * bool(flavor.modules))
             tree.remember("built", state)

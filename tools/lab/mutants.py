@@ -15,7 +15,8 @@ from .kernel import Kernel
 from .proc import LabError, say
 from .settings import Settings
 
-_PROGRAMS = ("kvm/lru_gen_aging_test", stress.PROGRAM, field.PROGRAM)
+_PROGRAMS = ("kvm/lru_gen_aging_test", "kvm/arm64/stage2_unmap_test",
+             stress.PROGRAM, field.PROGRAM)
 _ALL = tuple(targets.ARCHES)
 
 _WRONG_PAGES = r"\d+ folios are wrong about being \w+"
@@ -49,6 +50,11 @@ def _race(name: str, arches: tuple[str, ...], partners: str, symptom: str,
     return Mutant(name, arches, f"stress -p {partners}", symptom, delays)
 
 
+def _stale(name: str, cases: str, mode: str) -> Mutant:
+    return Mutant(name, ("arm64",), f"stage2_unmap_test -n 200 -t '{cases}'",
+                  "The guest read unmapped memory", mode=mode)
+
+
 _ROOT = stress.widen(8, root_us=5000)
 _TABLE = stress.widen(8, table_us=5000)
 _LEAF = stress.widen(8, leaf_us=5000)
@@ -65,11 +71,14 @@ MUTANTS = (
     _wrong("index_off_by_one", "evict/anon/batched"),
     _wrong("mask_ignored", "evict/two_memcgs/batched"),
     _wrong("first_young_only", "walk/anon/batched", ("x86", "arm64")),
-    _wrong("first_young_only", "idle/anon_mthp", ("powerpc",)),
+    _wrong("first_young_only", "evict/anon_mthp/batched", ("powerpc",)),
     _wrong("fallback_skipped", "evict/nested/batched", ("x86",)),
     _wrong("fallback_skipped", "evict/anon/batched", ("arm64",), "pkvm"),
     _wrong("fallback_skipped", "evict/hpt/batched", ("powerpc",)),
     _wrong("second_slot_skipped", "evict/aliased_slots"),
+    _stale("deferred_tlbi_skipped", "parts_of_tables/discard", "fwb"),
+    _stale("deferred_tlbi_skipped", "one_table/discard", "vhe"),
+    _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),
     Mutant("batch_dawdles", ("arm64",), "field stall/ksm",
            "The vCPU stalls for longer"),
     Mutant("teardown_unbroken", ("arm64",), "field count/kill",

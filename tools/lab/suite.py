@@ -41,6 +41,8 @@ TESTS = (
     _selftest("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
     _selftest("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
     _selftest("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
+    _selftest("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600,
+              modes=("vhe", "nvhe", "pkvm", "nested", "fwb")),
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
     _selftest("mm/lru_gen_look_around", tap=True, seconds=300,
               modes=("tdp", "vhe", "nvhe", "radix")),
@@ -57,6 +59,7 @@ TESTS = (
 _ON_DEBUG = {
     "lru_gen_aging_test": "'*/batched'",
     "lru_gen_random_test": "-s 1 -n 1",
+    "stage2_unmap_test": "-n 2",
     "lru_gen_look_around": None,
     "aging_vm_churn_test": None,  # it would count KASAN's quarantine
     "damon_aging_test": None,
@@ -107,7 +110,8 @@ def modes(settings: Settings, arch: Arch, flavor: Flavor) -> list[Mode]:
 def select(settings: Settings, flavor: Flavor, mode: Mode) -> list[Test]:
     tests = [_enabled(mode, flavor.batching and not settings.base),
              *(test for test in TESTS
-               if not test.modes or mode.name in test.modes)]
+               if mode.name in test.modes
+               or not (test.modes or mode.unmap_only))]
     tests += [Test(test.name, test.command, test.programs, test.tap,
                    seconds=test.seconds, icount=test.icount)
               for test in field.tests(flavor, mode)]

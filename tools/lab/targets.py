@@ -16,6 +16,7 @@ class Mode:
     append: str     # kernel arguments
     enabled: int    # what lru_gen/enabled reads with the series
     lockless: bool  # aging runs without mmu_lock
+    unmap_only: bool = False  # it ages as another mode does, but unmaps otherwise
 
     @property
     def walks(self) -> bool:
@@ -58,6 +59,7 @@ class Flavor:
     batching: bool = True
     like_default: bool = False     # start from the default flavor's objects
     patches: tuple[str, ...] = ()  # of tools/lab/patches/, on top of the series
+    patch_base: bool = False       # and on top of the base too
     on_request: bool = False       # make test-full leaves it out
 
 
@@ -74,7 +76,8 @@ ARCHES = {arch.name: arch for arch in (
              Mode("pkvm", "neoverse-n1", "kvm-arm.mode=protected", 0x000b,
                   False),
              Mode("nested", "max,pauth-impdef=on", "kvm-arm.mode=nested",
-                  0x000b, True))),
+                  0x000b, True),
+             Mode("fwb", "neoverse-v1", "", 0x000b, True, unmap_only=True))),
     Arch("powerpc", "ppc64le", "ppc64el", "powerpc", "vmlinux", 65536,
          "qemu-system-ppc64", "qemu-system-ppc", "powernv9", "hvc0", (
              Mode("radix", "power9", "", 0x0009, True),)),

@@ -100,15 +100,21 @@ static void test_reported_free(const void *shmem)
 #define STALL_ROUNDS	5
 #define STALL_ROUND_NS	(400 * 1000 * 1000)
 
-static atomic_bool stop_pressure;
+static atomic_bool under_pressure;
 
+/* Every round ages, and no request of one round lasts into the next. */
 static void *apply_pressure(void *unused)
 {
+	u64 end = host_now() + STALL_ROUND_NS;
+
 	pin_self_to_cpu(1);
-	while (!stop_pressure) {
+	do {
+		aging_age(0);
 		evict(NR_PAGES / 8);
 		usleep(1000);
-	}
+	} while (host_now() < end);
+
+	under_pressure = false;
 	return NULL;
 }
 
@@ -123,16 +129,24 @@ static void set_switches(bool on)
 /* The pages are all alike, and the guest keeps unmerging a few of them. */
 static u64 longest_stall(struct aging_vm *vm)
 {
-	u64 start, longest = 0, end = host_now() + STALL_ROUND_NS;
+	u64 start, longest = 0;
 	static int page;
+	pthread_t thread;
 
-	while ((start = host_now()) < end) {
+	under_pressure = true;
+	TEST_ASSERT(!pthread_create(&thread, NULL, apply_pressure, NULL),
+		    "pthread_create() failed");
+
+	while (under_pressure) {
+		start = host_now();
 		access_pages(vm, page, 16, 1, 1);
 		access_pages(vm, page, 1, 1, 2);
 		access_pages(vm, page, 1, 2, 1);
 		longest = max(longest, host_now() - start);
 		page = (page + 16) % NR_PAGES;
 	}
+
+	pthread_join(thread, NULL);
 	return longest;
 }
 
@@ -143,7 +157,6 @@ static void test_stall(const void *numa)
 	u64 best_on = ULONG_MAX, worst_off = 0;
 	char *mem = map_memory(size, false);
 	struct aging_vm *vm;
-	pthread_t thread;
 	bool disturbed;
 	int round;
 
@@ -160,8 +173,6 @@ static void test_stall(const void *numa)
 	vm = create_vm(mem, size, 1);
 	access_pages(vm, 0, NR_PAGES, 0, 1);
 
-	TEST_ASSERT(!pthread_create(&thread, NULL, apply_pressure, NULL),
-		    "pthread_create() failed");
 	pin_self_to_cpu(0);
 
 	for (round = 0, disturbed = false; round < STALL_ROUNDS || !disturbed; round++) {
@@ -175,9 +186,6 @@ static void test_stall(const void *numa)
 		disturbed = knob_vmstat("cow_ksm") > merged &&
 			    (!numa || knob_vmstat("numa_pte_updates") > scanned);
 	}
-
-	stop_pressure = true;
-	pthread_join(thread, NULL);
 
 	/* A longest time is noisy. Fail only if every round is clearly worse. */
 	ksft_print_msg("Longest stall of a round: at least %lu us on, at most %lu us off\n",
