@@ -100,6 +100,8 @@ def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
         tree.kbuild(
             arch, log, f"LOCALVERSION=-{dist.NAME}",
             f"KDEB_PKGVERSION={version}", "KDEB_CHANGELOG_DIST=unstable",
+            *(f"{name}={settings.get(name)}"
+              for name in ("DEBFULLNAME", "DEBEMAIL") if settings.get(name)),
             # The headers' package needs the other architecture's libraries.
             "DPKG_FLAGS=--no-check-builddeps"
             + " -Ppkg.linux-upstream.nokernelheaders" * bool(arch.cross),

@@ -108,8 +108,10 @@ def _install(settings: Settings, missing: list[Tool], release: str) -> None:
     backports = sorted({tool.package for tool in missing
                         if tool.is_qemu and release == "bookworm"})
     if os.geteuid() and not shutil.which("sudo"):
-        raise LabError("there is no sudo: as root, run 'make deps' to "
-                       f"install {' '.join(packages)}")
+        # Only make deps knows how to reach the backports.
+        raise LabError("there is no sudo: as root, run "
+                       + ("'make deps' to" if backports else "apt-get")
+                       + f" install {' '.join(packages)}")
     say(f"Installing{' with sudo' * bool(os.geteuid())}: {' '.join(packages)}"
         + " (QEMU from bookworm-backports)" * bool(backports))
     log = settings.cache.log("install")
