@@ -53,7 +53,7 @@ def plan(cpu: str) -> list[Run]:
     runs += [Run("delete", _GIB // 4, thp=True), Run("pages", 8192),
              Run("untouched_pages", 8192)]
     return (runs + [LARGE] * (cpu in (_V1, _N1))
-            + [Run("nested_pages", 64)] * (cpu == "max"))
+            + [Run("nested_pages", 4)] * (cpu == "max"))
 
 
 def limits(cpu: str, run: Run) -> dict[str, float]:
