@@ -15,7 +15,8 @@ from .kernel import Kernel
 from .proc import LabError, say
 from .settings import Settings
 
-_PROGRAMS = ("kvm/lru_gen_aging_test", "kvm/arm64/stage2_unmap_test",
+_PROGRAMS = ("kvm/lru_gen_aging_test", "kvm/lru_gen_random_test",
+             "kvm/aging_vm_churn_test", "kvm/arm64/stage2_unmap_test",
              stress.PROGRAM, field.PROGRAM)
 _ALL = tuple(targets.ARCHES)
 
@@ -69,6 +70,8 @@ MUTANTS = (
     _race("root_without_rcu", ("powerpc",), "mmu_switch", _FREED, _ROOT),
     _race("plain_store", _ALL, "dirty_log_on", _WRONG_BYTE, _LEAF),
     _wrong("index_off_by_one", "evict/anon/batched"),
+    Mutant("index_off_by_one", ("x86",), "lru_gen_random_test -s 1 -n 2",
+           _WRONG_PAGES),
     _wrong("mask_ignored", "evict/two_memcgs/batched"),
     _wrong("first_young_only", "walk/anon/batched", ("x86", "arm64")),
     _wrong("first_young_only", "evict/anon_mthp/batched", ("powerpc",)),
@@ -76,6 +79,8 @@ MUTANTS = (
     _wrong("fallback_skipped", "evict/anon/batched", ("arm64",), "pkvm"),
     _wrong("fallback_skipped", "evict/hpt/batched", ("powerpc",)),
     _wrong("second_slot_skipped", "evict/aliased_slots"),
+    Mutant("table_leaked", ("arm64",), "aging_vm_churn_test",
+           "The memory of dead VMs (piles up|did not come back)"),
     _stale("deferred_tlbi_skipped", "parts_of_tables/discard", "fwb"),
     _stale("deferred_tlbi_skipped", "one_table/discard", "vhe"),
     _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),

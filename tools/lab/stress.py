@@ -55,8 +55,11 @@ def script(flavor: Flavor, duration: int, number: int) -> str:
 
 
 def _two_nodes(arch: Arch) -> list[str]:
-    """QEMU's options for a NUMA node a CPU. On powernv, a chip is a node."""
-    if arch.name == "powerpc":
+    """QEMU's options for a NUMA node a CPU.
+
+    On powernv, a chip is a node. x86 makes up its own, for numa=fake=2.
+    """
+    if arch.name != "arm64":
         return ["-smp", "2,sockets=2"]
     return ["-smp", "2,sockets=2", *(word for node in (0, 1) for word in (
         "-object", f"memory-backend-ram,id=ram{node},size=1G",
@@ -78,7 +81,8 @@ def _run(settings: Settings, built: Kernel, mode: Mode, duration: int,
     nodes = _two_nodes(built.arch) if built.flavor.name == "debug" else []
     qemu = boot.command(settings, built, mode,
                         script(built.flavor, duration, number), program,
-                        smp=2, memory="2G", options=nodes)
+                        smp=2, memory="2G", options=nodes,
+                        append="numa=fake=2" * (built.arch.name == "x86"))
 
     def show(line: str) -> None:
         if not line.startswith("Random seed:"):  # the library's, and unused

@@ -4,7 +4,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from . import field, locktrace
+from . import admin, field, locktrace
 from .proc import LabError
 from .settings import Settings
 from .targets import Arch, Flavor, Mode
@@ -115,6 +115,10 @@ def select(settings: Settings, flavor: Flavor, mode: Mode) -> list[Test]:
     tests += [Test(test.name, test.command, test.programs, test.tap,
                    seconds=test.seconds, icount=test.icount)
               for test in field.tests(flavor, mode)]
+    if (flavor.name == "default" and not settings.base
+            and mode.name in ("tdp", "vhe", "radix")):
+        tests.append(Test("admin_page", admin.command(settings, mode),
+                          admin.PROGRAMS))
     if flavor.name == "debug":
         tests = _for_debug(tests)
         tests.append(Test("mmu_lock_trace", locktrace.command(flavor.arch, mode),

@@ -87,7 +87,8 @@ _WINDOWS = ("windows",)
 
 FLAVORS = (
     *(Flavor("default", name) for name in ARCHES),
-    Flavor("debug", "x86", ("debug",), ("tdp",), slowdown=4, patches=_WINDOWS),
+    Flavor("debug", "x86", ("debug", "debug-x86"), ("tdp",), slowdown=4,
+           patches=_WINDOWS),
     Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe",),
            slowdown=4, patches=_WINDOWS),
     Flavor("debug", "powerpc", ("debug", "debug-powerpc"),

@@ -125,9 +125,18 @@ static const struct path {
 	{ "nested_pages", map_and_add_shadow, discard_pages },
 };
 
-static void stop_counting(void)
+/* The VMM's own clock leaves out its sleeps, but ends with it. */
+static u64 now(const struct path *path)
 {
-	shared->end = host_now();
+	struct timespec ts;
+
+	clock_gettime(path->with_exit ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID, &ts);
+	return timespec_to_ns(ts);
+}
+
+static void stop_counting(const struct path *path)
+{
+	shared->end = now(path);
 	shared->tlbis_after = knob_read(KNOB_TLBIS);
 }
 
@@ -137,10 +146,10 @@ static void __noreturn run_vmm(const struct path *path)
 	path->prepare();
 
 	shared->tlbis_before = knob_read(KNOB_TLBIS);
-	shared->start = host_now();
+	shared->start = now(path);
 	path->run();
 	if (!path->with_exit)
-		stop_counting();
+		stop_counting(path);
 	_exit(0);
 }
 
@@ -214,7 +223,7 @@ int main(int argc, char *argv[])
 	else
 		waitpid(pid, &status, 0);
 	if (path->with_exit)
-		stop_counting();
+		stop_counting(path);
 	TEST_ASSERT(!status, "The VMM failed");
 
 	printf("unmap: map=%.1f unmap=%.2f tlbis=%ld hold=%lu\n",
