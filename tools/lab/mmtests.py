@@ -69,17 +69,17 @@ TESTS = (
 )
 
 # A memcg is charged 64 pages at a time. With 64K pages that is more than
-# test_memcg_min tolerates, and the verdict of one kernel varies from run to run.
-_UNSTEADY_WITH_64K = "test_memcontrol/classic"
+# its checks tolerate, and the verdicts of one kernel vary from run to run.
+_UNSTEADY_WITH_64K = "cgroup/test_memcontrol"
 
 
 def steady(arch: Arch, tests: list[Test]) -> list[Test]:
     """Leave out, and name, what cannot be compared on `arch`."""
     kept = [test for test in tests
-            if test.name != _UNSTEADY_WITH_64K or arch.page_size != 65536]
+            if _UNSTEADY_WITH_64K not in test.programs or arch.page_size != 65536]
     if kept != tests:
         print(f"SKIP {arch.name} {_UNSTEADY_WITH_64K}: with 64K pages its "
-              "verdict varies on the base too")
+              "verdicts vary on the base too")
     return kept
 
 

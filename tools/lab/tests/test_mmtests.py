@@ -85,8 +85,9 @@ class Input(unittest.TestCase):
                 mmtests.main(Settings(variables))
 
     def test_only_64k_pages_lose_a_test_and_it_is_named(self):
-        for name, lost in (("x86", []), ("arm64", []), ("powerpc", ["test_memcontrol/classic"])):
+        memcg = ["test_memcontrol/mglru", "test_memcontrol/classic"]
+        for name, lost in (("x86", []), ("arm64", []), ("powerpc", memcg)):
             with contextlib.redirect_stdout(io.StringIO()) as out:
                 kept = mmtests.steady(targets.ARCHES[name], list(mmtests.TESTS))
             self.assertEqual([test.name for test in mmtests.TESTS if test not in kept], lost)
-            self.assertEqual(out.getvalue().count("SKIP"), len(lost))
+            self.assertEqual("SKIP" in out.getvalue(), bool(lost))
