@@ -8,13 +8,21 @@ See it work
   make demo               age a real KVM guest with the series off, then on
   make cost               count instructions against the unpatched kernel
   make stall              time a guest's page faults while it is being aged
+  make unmap              count what unmapping an arm64 guest costs
+  make bench              run Linux guests short of memory on both kernels
+  make report             turn saved benchmark runs into tables and plots
 Use the series
   make apply KERNEL=dir   apply it to your own 7.3.y source, all or nothing
   make series OUT=dir     write it as mails for git am and git send-email
+  make dist               write it as a tarball for patch and quilt
+  make deb                build a Debian package of the patched kernel
 Test it
   make test               build, boot and test, one kernel an architecture
   make test-full          test the further kernels: debug, nobatch, 64k
   make test-lab           test the lab itself; needs no kernel
+  make test-mm            compare Linux's mm selftests on both kernels
+  make test-deb DEB=file  boot a package of make deb, and test it
+  make check-series       build after every patch, and in odd configurations
   make stress             race aging with all that changes a guest's memory
   make mutants            break the series, and see a test catch it
   make lint               checkpatch, sparse, W=1, shellcheck, flake8, mypy
@@ -30,8 +38,8 @@ Housekeeping
 
 Variables
   ARCH=name               x86, arm64, powerpc or all (default: this machine's)
-  MODE=name,...           x86: tdp, shadow; arm64: vhe, nvhe, pkvm, nested;
-                          powerpc: radix
+  MODE=name,...           x86: tdp, shadow; arm64: vhe, nvhe, pkvm, nested,
+                          fwb; powerpc: radix
   FLAVOR=name             default, debug; x86: nobatch, rt, kcsan; arm64: 64k
   T=name,...              only the tests with one of these in their name
   BASE=1                  the unpatched kernel
@@ -45,6 +53,10 @@ Variables
   SEED=n                  make stress: repeat a run's choices
   SIGNOFF=1               make series: add your Signed-off-by
   FORCE=1                 make export: overwrite a series that has changed
+  OUT=dir                 where make series, dist, deb, bench and report write
+  CONFIG=file             make deb: a .config in place of the lab's
+  W=name,... RUNS=n FULL=1 HOST=native
+                          make bench: see docs/bench.md for these and more
 endef
 
 LAB := exec tools/lab/run
