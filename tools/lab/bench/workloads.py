@@ -14,8 +14,10 @@ Params = dict[str, str | int | bool]
 _MACHINES = {
     "x86": "microvm,acpi=off,rtc=off,pit=off",
     "arm64": "virt,gic-version=host,its=off",
-    "powerpc": "pseries,x-vof=on,cap-cfpc=broken,cap-sbbc=broken,"
-               "cap-ibs=broken,cap-ccf-assist=off,cap-htm=off"}
+    # With KVM's XIVE in an emulated host, the guest's console gets no input.
+    "powerpc": "pseries,x-vof=on,ic-mode=xics,kernel-irqchip=off,"
+               "cap-cfpc=broken,cap-sbbc=broken,cap-ibs=broken,"
+               "cap-ccf-assist=off,cap-htm=off"}
 _PSERIES_MIB = 256   # its memory is a multiple of this
 _REPORTED = 2 << 20  # the free blocks that a guest with THP would report
 _MOST_GUESTS = 64
@@ -68,12 +70,13 @@ def cases(arch: Arch, scale: int, thp: bool) -> list[Case]:
     def records(mib: int, size: int) -> str:
         return f"{(mib * unit << 20) // size} {size}"
 
-    def guest(mib: int) -> int:
+    def guest(mib: int, spare: int = 32) -> int:
         step = _PSERIES_MIB if arch.name == "powerpc" else 1
-        return -(-(32 + mib * unit) // step) * step
+        return -(-(spare + mib * unit) // step) * step
 
     items = records(20, page * 7 // 8)
-    density = Case("density", 15, 92 + 48 * unit, guest(48),
+    # A guest reports nothing unless it has 32 blocks free.
+    density = Case("density", 20, 128 + 48 * unit, guest(32, spare=96),
                    f"spike {32 * unit}", guests=_MOST_GUESTS)
     return [replace(case, thp=thp) for case in (
         Case("memcached", 20, 12 + 12 * unit, guest(48),
@@ -92,6 +95,8 @@ def _qemu(case: Case, arch: Arch, kit: Path) -> list[str]:
     order = (_REPORTED // arch.page_size).bit_length() - 1
     arguments = (f"console={arch.console} quiet panic=-1 "
                  f"page_reporting.page_reporting_order={order}")
+    if arch.name == "powerpc":
+        arguments += " nohz=off"   # or the idle guest spins
     balloon = ("virtio-balloon-" + ("pci" if arch.name == "powerpc" else "device")
                + f",free-page-reporting={'on' if case.reporting else 'off'}")
     return [str(kit / LOADER), "--library-path", str(kit), str(kit / arch.qemu),

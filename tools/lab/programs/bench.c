@@ -74,7 +74,7 @@ static void run_work(void)
 		ask(&guests[i], work);
 	for (i = 0; i < nr_guests; i++)
 		figures = child_answer(&guests[i]);
-	printf(" time_ms=%.3f%s", ms_since(start), figures);
+	printf("bench: time_ms=%.3f%s", ms_since(start), figures);
 }
 
 static void run_program(void)
@@ -85,7 +85,7 @@ static void run_program(void)
 	start = host_now();
 	child_start(guests, memcg, program);
 	child_finish(guests);
-	printf(" time_ms=%.3f", ms_since(start));
+	printf("bench: time_ms=%.3f", ms_since(start));
 }
 
 /* Add guests, each of which works and then idles, until the host swaps. */
@@ -107,7 +107,7 @@ static void run_density(void)
 	}
 
 	TEST_ASSERT(fit, "Not one guest fits");
-	printf(" fit=%d held_mib=%.2f", fit, held / 1048576.0 / fit);
+	printf("bench: fit=%d held_mib=%.2f", fit, held / 1048576.0 / fit);
 }
 
 /* Sleep, write a block, and note how much longer than the sleep that took. */
@@ -159,7 +159,7 @@ static void run_teardown(void)
 
 	start = host_now();
 	child_kill(guests);
-	printf(" time_ms=%.3f", ms_since(start));
+	printf("bench: time_ms=%.3f", ms_since(start));
 
 	WRITE_ONCE(stop_io, true);
 	pthread_join(writer, NULL);
@@ -224,11 +224,8 @@ int main(int argc, char *argv[])
 	guests = calloc(nr_guests, sizeof(*guests));
 	TEST_ASSERT(guests, "Out of memory");
 	signal(SIGPIPE, SIG_IGN);
-	/* The result is one line, which no message of a guest may cut. */
-	setvbuf(stdout, NULL, _IOFBF, BUFSIZ);
 
 	meter_start(memcg);
-	printf("bench:");
 	shapes[shape].run();
 	meter_stop();
 	for (i = 0; i < nr_guests; i++)

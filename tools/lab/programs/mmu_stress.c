@@ -20,4 +20,8 @@ static inline void __virt_map_pages(struct kvm_vm *vm, u64 gva, u64 gpa, u64 siz
 	virt_map(vm, gva, gpa, size >> vm->page_shift);
 }
 
+#ifdef __powerpc__
+#define cpu_relax()	asm volatile("" : : : "memory")
+#endif
+
 #include "../mmu_stress_test.c"
