@@ -29,7 +29,7 @@ static struct kvm_vcpu *vcpu;
 static struct kvm_vm *vm;
 static size_t size, page_size;
 static char *mem;
-static bool thp;
+static bool thp, waiter;
 
 static void guest_code(u64 size, u64 stride)
 {
@@ -125,12 +125,15 @@ static const struct path {
 	{ "nested_pages", map_and_add_shadow, discard_pages },
 };
 
-/* The VMM's own clock leaves out its sleeps, but ends with it. */
+/*
+ * The VMM's own clock leaves out its sleeps. But it ends with the VMM, and the
+ * scheduler books the time for which a task waits to preempt it to that task.
+ */
 static u64 now(const struct path *path)
 {
 	struct timespec ts;
 
-	clock_gettime(path->with_exit ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID, &ts);
+	clock_gettime(path->with_exit || waiter ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID, &ts);
 	return timespec_to_ns(ts);
 }
 
@@ -190,7 +193,6 @@ static void __noreturn usage(const char *name)
 int main(int argc, char *argv[])
 {
 	const struct path *path = paths;
-	bool waiter = false;
 	int opt, status;
 	u64 hold = 0;
 	pid_t pid;
