@@ -46,8 +46,9 @@ def _assemble(settings: Settings, arch: Arch, folder: Path) -> None:
     client = _compile(settings, arch, "client",
                       packaged / "memcached" / debian.CLIENT_LIBRARY,
                       f"-Wl,-rpath-link,{packaged / 'memcached'}")
-    roots = {"plain": [], "sort": sorted((packaged / "sort").iterdir()),
-             "memcached": [client, *sorted((packaged / "memcached").iterdir())]}
+    roots: dict[str, list[Path]] = {
+        "plain": [], "sort": sorted((packaged / "sort").iterdir()),
+        "memcached": [client, *sorted((packaged / "memcached").iterdir())]}
     for name, paths in roots.items():
         (folder / f"guest-{name}").write_bytes(_guest_root(agent, paths, loader))
 

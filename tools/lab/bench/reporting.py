@@ -42,12 +42,13 @@ def _title(run: Run) -> str:
 def _origin(run: Run) -> str:
     header, machine = run.header, run.header["machine"]
     versions = {kernel["version"] for kernel in header["kernels"].values()}
+    emulator = f", {machine['emulator']}" if machine.get("emulator") else ""
+    note = (" Base is this kernel with both switches off."
+            if header["host"] == "native" else "")
     return (f"`{run.path.name}`: Linux {', '.join(sorted(versions))}, commit "
             f"{header['commit']}, SCALE={header['scale']}, {header['started']}. "
-            f"{machine.get('cpu')}, {machine.get('cores')} cores"
-            + f", {machine.get('emulator')}" * bool(machine.get("emulator")) + "."
-            + " Base is this kernel with both switches off."
-            * (header["host"] == "native"))
+            f"{machine.get('cpu')}, {machine.get('cores')} cores{emulator}."
+            f"{note}")
 
 
 def _sides(groups: Sequence[Group]) -> list[str]:

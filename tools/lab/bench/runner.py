@@ -99,9 +99,11 @@ def _workloads(settings: Settings, arch: Arch, chosen: Options) -> Run:
              for case in workloads.cases(arch, chosen.scale, thp)
              if case.workload in chosen.workloads]
     with native.Undo() as undo:
-        host: Host = (native.Native(arch, chosen, folder, undo)
-                      if chosen.host == "native"
-                      else emulated.Emulated(settings, arch, chosen, folder))
+        host: Host
+        if chosen.host == "native":
+            host = native.Native(arch, chosen, folder, undo)
+        else:
+            host = emulated.Emulated(settings, arch, chosen, folder)
         new = _open(settings, chosen,
                     "native" if chosen.host == "native" else chosen.clock, {
                         "arch": arch.name, "host": chosen.host,

@@ -4,6 +4,7 @@
 import hashlib
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,7 @@ def fingerprint(header: dict[str, Any]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
-def _check_fields(item: object, fields: dict[str, type], name: str) -> None:
+def _check_fields(item: object, fields: Mapping[str, type], name: str) -> None:
     if not isinstance(item, dict):
         raise ValueError(f"{name} is not an object")
     for key, kind in fields.items():

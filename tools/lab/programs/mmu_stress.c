@@ -12,16 +12,18 @@
 #define SZ_1G	SZ_1M
 
 /* x86 would map the slots with 1 GiB pages. */
-#define virt_map_level(vm, gva, gpa, size, level) \
-	__virt_map_pages(vm, gva, gpa, size)
+#define virt_map_level	map_base_pages
 
-static inline void __virt_map_pages(struct kvm_vm *vm, u64 gva, u64 gpa, u64 size)
+static inline void map_base_pages(struct kvm_vm *vm, u64 gva, u64 gpa, u64 size, int level)
 {
 	virt_map(vm, gva, gpa, size >> vm->page_shift);
 }
 
 #ifdef __powerpc__
-#define cpu_relax()	asm volatile("" : : : "memory")
+static inline void cpu_relax(void)
+{
+	asm volatile("" : : : "memory");
+}
 #endif
 
 #include "../mmu_stress_test.c"

@@ -12,19 +12,10 @@
 #include <unistd.h>
 
 #include "data.h"
+#include "libmemcached.h"
 
 #define SERVER		"--SERVER=127.0.0.1 --TCP-NODELAY --POLL-TIMEOUT=600000"
 #define CONNECT_TRIES	600
-
-/* The ABI of libmemcached.so.11. Its headers would need a package an architecture. */
-struct memcached_st;
-struct memcached_st *memcached(const char *options, size_t length);
-void memcached_free(struct memcached_st *server);
-int memcached_version(struct memcached_st *server);
-int memcached_set(struct memcached_st *server, const char *key, size_t key_length,
-		  const char *value, size_t length, time_t expiry, uint32_t flags);
-char *memcached_get(struct memcached_st *server, const char *key, size_t key_length,
-		    size_t *length, uint32_t *flags, int *error);
 
 static struct memcached_st *server;
 static size_t nr_items, item_size;
