@@ -80,10 +80,10 @@ def complete(run: Run, host: Host, cases: Sequence[Case],
 
 
 def _open(settings: Settings, chosen: Options, name: str,
-          header: dict[str, Any]) -> Run:
+          header: dict[str, Any], work: object = None) -> Run:
     """A run is resumed only if all that decides its figures is the same."""
     path = chosen.out / (f"{header['arch']}-{name}-"
-                         f"{store.fingerprint(header)}.json")
+                         f"{store.fingerprint([header, work])}.json")
     return Run(path, {
         **header, "commit": provenance.commit(settings),
         "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())})
@@ -109,7 +109,8 @@ def _workloads(settings: Settings, arch: Arch, chosen: Options) -> Run:
                         "arch": arch.name, "host": chosen.host,
                         "mode": host.mode, "clock": chosen.clock,
                         "scale": chosen.scale, "kit": kit.digest(folder),
-                        "machine": host.machine, "kernels": host.kernels})
+                        "machine": host.machine, "kernels": host.kernels},
+                    workloads.definition(arch, chosen.scale))
         with cache.locked(_lock(settings, new)):
             run = store.resume(new.path, new.header)
             complete(run, host, cases, chosen)

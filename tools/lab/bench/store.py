@@ -41,8 +41,8 @@ class Run:
                     File(f'{head},\n "samples": [\n{lines}\n ]\n}}\n'.encode()))
 
 
-def fingerprint(header: dict[str, Any]) -> str:
-    text = json.dumps(header, sort_keys=True)
+def fingerprint(value: object) -> str:
+    text = json.dumps(value, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 

@@ -120,3 +120,9 @@ def command(case: Case, arch: Arch, kit: Path, memcg: Path, disk: Path,
     shape = case.workload if case.workload in ("density", "teardown") else "work"
     return [*driver, *["-p", case.prepare] * bool(case.prepare),
             "-w", case.work, shape, *_qemu(case, arch, kit)]
+
+
+def definition(arch: Arch, scale: int) -> list[list[str]]:
+    """Changes when any workload does."""
+    return [command(case, arch, Path(), Path(), Path(), 0)
+            for case in cases(arch, scale, False)]
