@@ -29,7 +29,7 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
     root = initramfs.build(settings, arch, script, files, kernel.modules)
     # Log level 5 shows warnings. A panic reboots, which ends QEMU.
     arguments = (f"console={arch.console} loglevel=5 panic=-1 oops=panic "
-                 f"{mode.append} {append}")
+                 f"{mode.append} {kernel.flavor.append} {append}")
     if arch.name == "x86":
         # The check of the timer interrupt fails when the machine is busy.
         arguments += " no_timer_check"

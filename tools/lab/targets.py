@@ -60,6 +60,7 @@ class Flavor:
     like_default: bool = False     # start from the default flavor's objects
     patches: tuple[str, ...] = ()  # of tools/lab/patches/, on top of the series
     patch_base: bool = False       # and on top of the base too
+    append: str = ""               # kernel arguments
     on_request: bool = False       # make test-full leaves it out
 
 
@@ -97,7 +98,9 @@ FLAVORS = (
     Flavor("64k", "arm64", ("64k",), ("vhe",)),
     Flavor("nobatch", "x86", ("nobatch",), ("tdp",), batching=False,
            like_default=True),
-    Flavor("rt", "x86", ("rt",), ("tdp",), slowdown=2, on_request=True),
+    # KVM refuses PREEMPT_RT without a constant TSC, which QEMU does not declare.
+    Flavor("rt", "x86", ("rt",), ("tdp",), slowdown=2,
+           append="setcpuid=constant_tsc", on_request=True),
     Flavor("kcsan", "x86", ("kcsan",), ("tdp",), slowdown=4, patches=_WINDOWS,
            on_request=True),
     *(Flavor("mutants", name, patches=(*_WINDOWS, "mutants"),
