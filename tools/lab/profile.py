@@ -25,9 +25,9 @@ _LISTED = 20
 PARTS = {
     "lru_gen_look_around": "aging: the folio under eviction",
     "age_ptes": "aging: its neighbours, in a batch",
-    "__mmu_notifier_invalidate_range_start": "unmapping: locks and memslots",
+    "__mmu_notifier_invalidate_range_start": "unmapping: common code, before",
     "kvm_unmap_gfn_range": "unmapping: KVM's page table",
-    "__mmu_notifier_invalidate_range_end": "unmapping: locks and memslots again",
+    "__mmu_notifier_invalidate_range_end": "unmapping: common code, after",
     "__mmu_notifier_arch_invalidate_secondary_tlbs": "unmapping: nothing for KVM",
     "shrink_folio_list": "the rest of an eviction",
     _START: "choosing folios",
@@ -89,12 +89,12 @@ def _table(samples: list[Sample], view: str, header: Sequence[str],
     sides = [surcharge(samples, side, view) for side in ("base", "series")]
     rows = [([f"`{name}`", *more], [side.get(name, 0) for side in sides])
             for name, more in labels.items()]
-    blank = [""] * (len(header) - 1)
     if view == "functions":
         rows.append((["all others"], [
             sum(value for name, value in side.items() if name not in labels)
             for side in sides]))
-    rows.append((["total", *blank], [sum(side.values()) for side in sides]))
+    else:
+        rows.append((["total", "", ""], [sum(side.values()) for side in sides]))
     return markdown.table(
         (*header, "base", "series"),
         [[*cells, *(f"{round(value):,}" for value in values)]

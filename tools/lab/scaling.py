@@ -10,7 +10,7 @@ from .settings import Settings
 from .targets import Arch, Mode
 
 ARCHES = tuple(targets.ARCHES)
-MINUTES = 4.0
+MINUTES = 5.0
 
 FLAT = 1.10   # the most that a cost may be, against the usual size's
 
@@ -83,6 +83,10 @@ def _growth_table(samples: list[Sample], walks: bool) -> str:
             worst = max(costs[1:]) / costs[0]
             rows.append([pages, name, *map(markdown.number, costs), f"{worst:.3f}",
                          "flat" if worst <= FLAT else "GROWS"])
+        if not thp:
+            rows.append([pages, _WHY["pgscan"], *(
+                markdown.number(_cost(samples, "pgscan", thp, times=times, vms=vms))
+                for times, vms in _GROWTH), "", ""])
     return markdown.table(
         ("memory", "series", "usual",
          *(f"{vms} VMs" if vms > 1 else f"{times} x memory"
