@@ -18,7 +18,7 @@ _FIRMWARE = {"x86": ("qboot.rom", "pvh.bin"), "arm64": (),
 
 
 def _find(root: Path, name: str) -> Path:
-    for folder in ("bin", "lib/*-linux-gnu", "share/qemu"):
+    for folder in ("bin", "sbin", "lib/*-linux-gnu", "share/qemu"):
         for path in (*root.glob(f"usr/{folder}/{name}"),
                      *root.glob(f"{folder}/{name}")):
             # An absolute link would lead to this machine's file.
@@ -74,11 +74,11 @@ def programs(settings: Settings, arch: Arch) -> Path:
 
 
 def python(settings: Settings, arch: Arch) -> Path:
-    """A folder with bin/python3, and its libraries in bin and lib."""
+    """A folder with python3 and a swapon that takes a priority, in bin."""
     def pick(root: Path, new: Path) -> None:
-        _copy(root, [_find(root, "python3")], new / "bin")
+        _copy(root, [_find(root, "python3"), _find(root, "swapon")], new / "bin")
         for library in root.glob("usr/lib/python3.*"):
             shutil.copytree(library, new / "lib" / library.name,
                             ignore_dangling_symlinks=True, symlinks=True)
 
-    return _fetch(settings, arch, "python", ["python3"], pick)
+    return _fetch(settings, arch, "python", ["python3", "mount"], pick)

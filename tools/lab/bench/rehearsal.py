@@ -18,8 +18,8 @@ def _lab_and_python(settings: Settings, arch: Arch) -> Path:
     archive = settings.cache.scratch() / "rehearsal.tar"
     with tarfile.open(archive, "w") as tar:
         tar.add(python, "python")
-        tar.add(python / "bin" / Path(debian.loader(python / "bin/python3")).name,
-                f"python/{kit.LOADER}")
+        loader = Path(debian.loader(python / "bin/python3"))
+        tar.add(python / "bin" / loader.name, loader.relative_to("/"))
         for path in LAB.rglob("*.py"):
             tar.add(path, f"repo/tools/lab/{path.relative_to(LAB)}")
     return archive

@@ -28,8 +28,8 @@ state() {
 # A shell starts a background job with SIGINT ignored, so Python resets it.
 start() {
 	env "$@" ARCH="$ARCH" HOST=native KIT=/kit CACHE=/tmp/cache OUT=/tmp/out \
-		PYTHONHOME=/python PYTHONPATH=/repo/tools \
-		/python/ld.so --library-path /python/bin /python/bin/python3 -u -c '
+		PATH=/python/bin:/bin LD_LIBRARY_PATH=/python/bin \
+		PYTHONHOME=/python PYTHONPATH=/repo/tools /python/bin/python3 -u -c '
 import signal, sys
 from lab.__main__ import main
 signal.signal(signal.SIGINT, signal.default_int_handler)

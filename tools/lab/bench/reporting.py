@@ -2,6 +2,7 @@
 """make report: turn saved runs into tables and plots."""
 
 import importlib
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +31,10 @@ class Report:
     def __str__(self) -> str:
         return "\n\n".join(self.parts)
 
+    def show(self) -> None:
+        encoding = sys.stdout.encoding or "utf-8"
+        print(str(self).encode(encoding, "replace").decode(encoding))
+
 
 def _title(run: Run) -> str:
     header = run.header
@@ -47,8 +52,8 @@ def _origin(run: Run) -> str:
             if header["host"] == "native" else "")
     return (f"`{run.path.name}`: Linux {', '.join(sorted(versions))}, commit "
             f"{header['commit']}, SCALE={header['scale']}, {header['started']}. "
-            f"{machine.get('cpu')}, {machine.get('cores')} cores{emulator}."
-            f"{note}")
+            f"{machine.get('cpu') or 'Unknown CPU'}, "
+            f"{machine.get('cores', '?')} cores{emulator}.{note}")
 
 
 def _sides(groups: Sequence[Group]) -> list[str]:
@@ -149,6 +154,6 @@ def main(settings: Settings) -> int:
     out = options.out_folder(settings)
     files.write_all(out, {name: File(text.encode()) for name, text in {
         "report.md": f"# Benchmark report\n\n{report}\n", **report.plots}.items()})
-    print(build(runs, against))
+    build(runs, against).show()
     say(f"The tables and plots are in {out / 'report.md'}")
     return 0

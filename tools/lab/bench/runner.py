@@ -2,6 +2,7 @@
 """make bench: run what is not saved yet, side after side, and report."""
 
 import importlib
+import math
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -44,7 +45,7 @@ class Progress:
         self._left = sum(case.seconds for case in cases)
         self._done, self._started = 0, time.monotonic()
         say(f"{name}: {len(cases)} runs to make, "
-            f"about {self._left * scale / 60:.0f} min")
+            f"about {math.ceil(self._left * scale / 60)} min")
 
     def step(self, case: Case, what: str) -> None:
         self._count += 1
@@ -52,7 +53,7 @@ class Progress:
         self._left -= case.seconds
         pace = (time.monotonic() - self._started) / self._done
         say(f"{self._name} [{self._count}/{self._total}] {what}; "
-            f"about {self._left * pace / 60:.0f} min left")
+            f"about {math.ceil(self._left * pace / 60)} min left")
 
 
 def complete(run: Run, host: Host, cases: Sequence[Case],
@@ -153,7 +154,7 @@ def main(settings: Settings) -> int:
             runs += _study(settings, arch, chosen, name)
     if not runs:
         raise LabError("nothing was measured: choose another ARCH")
-    print(reporting.build(runs))
+    reporting.build(runs).show()
     for run in runs:
         say(f"The samples are in {run.path}")
     return 0
