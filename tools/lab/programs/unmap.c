@@ -179,7 +179,7 @@ static u64 longest_wait(pid_t pid, int *status)
 	return longest;
 }
 
-static void __noreturn usage(const char *name)
+static void __noreturn help(const char *name)
 {
 	fprintf(stderr, "usage: %s [-t] [-w] PATH KIB\n", name);
 	fprintf(stderr, "  -t  use huge pages\n  -w  have a real-time task wait for the CPU\n");
@@ -199,15 +199,15 @@ int main(int argc, char *argv[])
 
 	while ((opt = getopt(argc, argv, "tw")) != -1) {
 		if (opt == '?')
-			usage(argv[0]);
+			help(argv[0]);
 		thp |= opt == 't';
 		waiter |= opt == 'w';
 	}
 	if (argc - optind != 2)
-		usage(argv[0]);
+		help(argv[0]);
 	while (strcmp(path->name, argv[optind])) {
 		if (++path == paths + ARRAY_SIZE(paths))
-			usage(argv[0]);
+			help(argv[0]);
 	}
 
 	page_size = getpagesize();
