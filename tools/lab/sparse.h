@@ -9,3 +9,12 @@
 
 /* The formats of vmscan's trace events overflow sparse's token buffer. */
 #define NOTRACE
+
+/* So does FIELD_GET() inside min(). The compiler still checks its arguments. */
+#ifdef __KERNEL__	/* not while Kbuild tries sparse out */
+#include <linux/kconfig.h>
+#include <linux/compiler_types.h>
+#include <linux/bitfield.h>
+#undef FIELD_GET
+#define FIELD_GET(mask, reg) ((typeof(mask))(((reg) & (mask)) >> __bf_shf(mask)))
+#endif
