@@ -108,6 +108,7 @@ class LabTest(unittest.TestCase):
         put(self.home, {".gitconfig": "[user]\nname = A User\nemail = user@example.org\n"})
         shutil.copytree(LAB, self.repo / "tools/lab", ignore=shutil.ignore_patterns("tests"))
         shutil.copy(LAB.parents[1] / "Makefile", self.repo)
+        put(self.repo, {"docs/admin.md": (LAB.parents[1] / "docs/admin.md").read_text()})
         # A test must never reach a mirror or install a package.
         self.program("apt-get", "echo 'E: no network' >&2; exit 100")
         self.program("sudo", "exit 1")
