@@ -10,6 +10,8 @@ _TROUBLE = re.compile(
     r"WARNING:|\bBUG\b|Oops|Kernel panic|Unable to handle|Internal error"
     r"|general protection|UBSAN:|INFO: (task|rcu|trying)|detected.* stall"
     r"|Call [Tt]race:|cut here|nVHE hyp")
+# In an x86 oops, the byte before the program counter.
+_LAST_BYTE = re.compile(r"Code: .*(\w\w) <\w\w>")
 
 
 class Console:
@@ -19,6 +21,7 @@ class Console:
         self.status: int | None = None    # the script's, once it has ended
         self.timeout: float | None = None  # set if it ran out
         self._trouble: list[str] = []
+        self._last_byte = ""
         self._begun = False
         self._cut = ""
 
@@ -33,6 +36,8 @@ class Console:
         if message:
             if _TROUBLE.search(line, message.end()):
                 self._trouble.append(line[message.end():])
+            if not self._last_byte and (code := _LAST_BYTE.search(line)):
+                self._last_byte = code[1]
             self._cut += line[:message.start()]
             return None
         line, self._cut = self._cut + line, ""
@@ -47,8 +52,20 @@ class Console:
         return None
 
     @property
+    def stale_breakpoint(self) -> bool:
+        """Was the first trouble an int3 that memory no longer held?
+
+        x86 flips a static key by way of an int3, and QEMU can keep the
+        translation that its other CPU made meanwhile.
+        """
+        return (bool(self._trouble) and self._trouble[0].startswith("Oops: int3")
+                and self._last_byte not in ("", "cc"))
+
+    @property
     def problem(self) -> str | None:
         """Why the run failed, whatever the script printed."""
+        if self.stale_breakpoint:
+            return "QEMU ran a breakpoint that the kernel had removed"
         if self._trouble:
             telling = [line for line in self._trouble if "cut here" not in line]
             return f"the kernel reported '{(telling or self._trouble)[0]}'"

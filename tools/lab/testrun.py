@@ -37,6 +37,10 @@ class Listener:
         self._waiting = list(tests)
         self._lines: list[str] = []
 
+    @property
+    def unfinished(self) -> list[Test]:
+        return list(self._waiting)
+
     def _judge(self, status: int | None) -> None:
         test = self._waiting.pop(0)
         self._report.add(self._where, test.name,
@@ -63,16 +67,23 @@ def _where(arch: Arch, flavor: Flavor) -> str:
 
 
 def in_host(settings: Settings, report: Report, built: Kernel, mode: Mode,
-            tests: list[Test], programs: list[Path]) -> None:
-    log = boot.new_log(settings, "test", built, mode)
-    listener = Listener(report, f"{_where(built.arch, built.flavor)}/{mode.name}",
-                        tests, log)
+            tests: list[Test], programs: list[Path], again: bool = False) -> None:
+    where = f"{_where(built.arch, built.flavor)}/{mode.name}"
+    log = boot.new_log(settings, "retest" if again else "test", built, mode)
+    listener = Listener(report, where, tests, log)
     seconds = _BOOT_SECONDS + sum(test.seconds for test in tests)
     qemu = boot.command(settings, built, mode, script(tests), programs, smp=2,
                         icount=tests[0].icount)
     console = boot.watch(qemu, log, seconds * built.flavor.slowdown,
                          listener.feed)
-    listener.finish(console.problem)
+    if console.stale_breakpoint and not again:
+        # After the last test, the host was still waiting for late warnings.
+        rest = listener.unfinished or tests[-1:]
+        say(f"{where}: {console.problem} (see {log}); "
+            f"booting again for {rest[0].name} and what follows")
+        in_host(settings, report, built, mode, rest, programs, again=True)
+    else:
+        listener.finish(console.problem)
 
 
 def _unit_tests(settings: Settings, report: Report) -> None:

@@ -6,9 +6,12 @@ import io
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
-from .. import boot, suite, tap, testrun
+from .. import boot, suite, tap, targets, testrun
 from ..report import Report
+
+INT3 = "echo '[    1.000000] Oops: int3: 0000 [#1] SMP'; echo '[    1.000000] Code: 00 %s <99> 00'"
 
 
 class Boot(unittest.TestCase):
@@ -42,6 +45,37 @@ class Boot(unittest.TestCase):
                         "rcu: INFO: rcu_preempt self-detected stall on CPU"):
             console = self.boot(f"echo 'x[   12.000000] {message}'; echo; echo lab: end 0")
             self.assertIn(message, console.problem)
+
+    def in_host(self, *commands):
+        arch = targets.ARCHES["x86"]
+        built = mock.Mock(arch=arch, flavor=targets.flavor(arch, "default"))
+        tests = [suite.Test(f"t{number}", command) for number, command in enumerate(commands)]
+        out, report = io.StringIO(), Report()
+
+        def shell(_settings, _built, _mode, script, *_more, **_named):
+            return ["sh", "-ec", "echo lab: begin\n" + script.replace("sleep 1", "echo lab: end 0")]
+
+        with (mock.patch.object(boot, "command", shell), contextlib.redirect_stdout(out),
+              mock.patch.object(boot, "new_log", return_value=self.log),
+              mock.patch.object(testrun, "say")):
+            testrun.in_host(None, report, built, arch.modes[0], tests, [])
+            report.finish()
+        return out.getvalue().splitlines()[-1]
+
+    def once(self, command):
+        mark = self.log.with_name("mark")
+        mark.unlink(missing_ok=True)
+        return f"[ -e {mark} ] || {{ touch {mark}; {command}; kill -9 $$; }}"
+
+    def test_the_emulators_stale_breakpoint_gets_one_more_boot(self):
+        self.assertEqual(self.in_host("true", self.once(INT3 % "e9"), "true"),
+                         "3 passed, 0 failed, 0 skipped")
+        self.assertEqual(self.in_host(INT3 % "e9" + "; kill -9 $$"),
+                         "0 passed, 2 failed, 0 skipped")
+
+    def test_no_other_crash_does(self):
+        for crash in (INT3 % "cc", "echo '[    1.000000] WARNING: x'; " + INT3 % "e9"):
+            self.assertEqual(self.in_host(self.once(crash)), "0 passed, 2 failed, 0 skipped")
 
     def test_a_programs_own_warning_does_not(self):
         self.assertIsNone(self.boot("echo WARNING: idle pages; echo lab: end 0").problem)
