@@ -2,7 +2,7 @@
 """Group saved samples by case and side, and judge the differences."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -90,7 +90,7 @@ def _by_case(run: Run) -> dict[str, Group]:
         group = found.setdefault(key, Group(
             name, workloads.label(name, {**params, "thp": False}),
             bool(params.get("thp")), {}))
-        for metric, value in sample["values"].items():
+        for metric, value in {**sample["values"], "round": sample["round"]}.items():
             group.values.setdefault(sample["side"], {}).setdefault(
                 metric, []).append(value)
     return found
@@ -103,6 +103,18 @@ def _ordered(groups: Iterable[Group]) -> list[Group]:
 
 def groups(run: Run) -> list[Group]:
     return _ordered(_by_case(run).values())
+
+
+def total(groups: Sequence[Group], sides: Iterable[str]) -> Group:
+    """The reclaim time of all `groups` together, in the rounds that ran all."""
+    values = {}
+    for side in sides:
+        times = [dict(zip(group.of(side, "round"), group.of(side, "reclaim_ms")))
+                 for group in groups]
+        values[side] = {"reclaim_ms": [
+            sum(each[number] for each in times) for number in times[0]
+            if all(number in each for each in times)]}
+    return Group("", "all together", groups[0].thp, values)
 
 
 def across(old: Run, new: Run) -> dict[str, list[Group]]:

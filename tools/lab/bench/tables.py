@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .. import markdown
 from . import stats
-from .compare import HEADLINES, METRICS, Change, Group
+from .compare import HEADLINES, METRICS, Change, Group, total
 
 
 def _number(value: float) -> str:
@@ -60,10 +60,15 @@ def details(groups: Sequence[Group], sides: Sequence[str]) -> str:
 
 def summary(groups: Sequence[Group], old: str, new: str) -> str:
     """A row a workload: its own figure, and the host's reclaim time."""
+    rows = [[group.label, _runs(group, (old, new)),
+             METRICS[HEADLINES[group.workload]],
+             *(verdict(group.change(metric, old, new))
+               for metric in (HEADLINES[group.workload], "reclaim_ms"))]
+            for group in groups]
+    if len(groups) > 1:
+        whole = total(groups, (old, new))
+        rows.append([whole.label, _runs(whole, (old, new)), "", "",
+                     verdict(whole.change("reclaim_ms", old, new))])
     return markdown.table(
         ["workload", "n", "its figure", f"{new} against {old}", "reclaim CPU"],
-        [[group.label, _runs(group, (old, new)),
-          METRICS[HEADLINES[group.workload]],
-          *(verdict(group.change(metric, old, new))
-            for metric in (HEADLINES[group.workload], "reclaim_ms"))]
-         for group in groups], labels=5)
+        rows, labels=5)

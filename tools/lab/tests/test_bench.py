@@ -99,6 +99,15 @@ class Reports(Folder):
                          ["#d55e00", "#0072b2"])
         self.assertIn("](a.svg)", (self.folder / "out/report.md").read_text())
 
+    def test_the_total_adds_up_whole_rounds(self):
+        def teardown(side, times):
+            return [{**row, "workload": "teardown"} for row in samples(side, times)[::-1]]
+
+        text = self.report(IN=self.save("a.json", [
+            *samples("base", [10, 20, 30, 40, 999]), *teardown("base", [90, 80, 70, 60]),
+            *samples("series", [10, 20, 30, 40]), *teardown("series", [80, 70, 60, 50])]))
+        self.assertRegex(text, r"all together \| 4 .*\*\*-10.0% better\*\* \(-10.0 to -10.0%\)")
+
     def test_version_1_stays_readable(self):
         (self.folder / "a.json").write_text("""{"format": "kvm-aging-bench", "version": 1,
             "arch": "arm64", "host": "native", "mode": "native", "clock": "wall", "scale": 1,
