@@ -19,6 +19,10 @@ from .targets import Mode
 OnLine = Callable[[str], None]
 
 
+class OutOfMemory(LabError):
+    """The host's OOM killer ran."""
+
+
 def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
             files: Sequence[Path] = (), smp: int = 1, icount: bool = False,
             memory: str = "2G", append: str = "",
@@ -44,8 +48,11 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
 
 
 def watch(qemu: Sequence[str], log: Path, timeout: float,
-          on_line: OnLine | None = None) -> Console:
-    """Run QEMU until the script ends, QEMU ends or the time is up."""
+          on_line: OnLine | None = None, renew: str = "") -> Console:
+    """Run QEMU until the script ends, QEMU ends or the time is up.
+
+    The time starts again at each line of the script that begins with `renew`.
+    """
     console = Console(log)
     deadline = time.monotonic() + timeout
     child = proc.start(qemu, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
@@ -67,6 +74,8 @@ def watch(qemu: Sequence[str], log: Path, timeout: float,
                 *lines, pending = (pending + data).split(b"\n")
                 for raw in lines:
                     line = console.feed(raw.decode(errors="replace"))
+                    if line and renew and line.startswith(renew):
+                        deadline = time.monotonic() + timeout
                     if line and on_line:
                         on_line(line)
         finally:
@@ -84,7 +93,7 @@ def run(settings: Settings, kernel: Kernel, mode: Mode, script: str,
         files: Sequence[Path] = (), name: str = "boot", smp: int = 1,
         icount: bool = False, memory: str = "2G", append: str = "",
         timeout: float = 300, on_line: OnLine | None = None,
-        options: Sequence[str] = ()) -> Console:
+        options: Sequence[str] = (), renew: str = "") -> Console:
     """Run `script` under "sh -e", with `files` in /bin.
 
     With `icount` there is one CPU, and a nanosecond is one instruction.
@@ -93,7 +102,8 @@ def run(settings: Settings, kernel: Kernel, mode: Mode, script: str,
     qemu = command(settings, kernel, mode, script, files, smp, icount, memory,
                    append, options)
     console = watch(qemu, new_log(settings, name, kernel, mode),
-                    timeout * kernel.flavor.slowdown, on_line)
+                    timeout * kernel.flavor.slowdown, on_line, renew)
     if console.problem:
-        raise LabError(f"{console.problem}: see {console.log}")
+        error = OutOfMemory if console.out_of_memory else LabError
+        raise error(f"{console.problem}: see {console.log}")
     return console

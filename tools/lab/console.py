@@ -20,6 +20,7 @@ class Console:
         self.lines: list[str] = []        # what the script printed
         self.status: int | None = None    # the script's, once it has ended
         self.timeout: float | None = None  # set if it ran out
+        self.out_of_memory = False        # and that was the first trouble
         self._trouble: list[str] = []
         self._last_byte = ""
         self._begun = False
@@ -34,6 +35,8 @@ class Console:
         line = line.replace("\r", "")
         message = _MESSAGE.search(line)
         if message:
+            if "invoked oom-killer" in line and not self._trouble:
+                self.out_of_memory = True
             if _TROUBLE.search(line, message.end()):
                 self._trouble.append(line[message.end():])
             if not self._last_byte and (code := _LAST_BYTE.search(line)):
@@ -66,6 +69,8 @@ class Console:
         """Why the run failed, whatever the script printed."""
         if self.stale_breakpoint:
             return "QEMU ran a breakpoint that the kernel had removed"
+        if self.out_of_memory:
+            return "the OOM killer ran"
         if self._trouble:
             telling = [line for line in self._trouble if "cut here" not in line]
             return f"the kernel reported '{(telling or self._trouble)[0]}'"

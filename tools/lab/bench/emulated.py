@@ -15,7 +15,7 @@ from .workloads import Case
 
 _MEMCG = host.CGROUPS / "bench"
 # A run may take this many times its usual seconds before it counts as hung.
-_PATIENCE = 40
+_PATIENCE = 20
 
 
 class Kernels:
@@ -74,7 +74,7 @@ class Emulated(Kernels):
             script(self._arch, side, cases, seed, scale),
             sorted(self._kit.iterdir()), name=f"bench{seed}-{side}", smp=2,
             icount=self._options.clock == "icount", memory=f"{2 + scale // 2}G",
-            timeout=300 + _PATIENCE * scale * sum(case.seconds for case in cases),
-            on_line=on_line)
+            timeout=200 + _PATIENCE * scale * max(case.seconds for case in cases),
+            on_line=on_line, renew="bench:")
         if pending:
             raise LabError(f"{pending[0]} gave no result: see {console.log}")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import cache
+from ..boot import OutOfMemory
 from ..measure import Figures
 from ..proc import LabError, say
 from ..settings import Settings
@@ -58,7 +59,10 @@ class Progress:
 
 def complete(run: Run, host: Host, cases: Sequence[Case],
              chosen: Options) -> None:
-    """Make the runs that `run` lacks, and save each at once."""
+    """Make the runs that `run` lacks, and save each at once.
+
+    One that the OOM killer ends gives no sample, and the others go on.
+    """
     visits = plan(run, cases, chosen.sides, chosen.runs)
     if run.samples:
         say(f"Resuming {run.path}, which has {len(run.samples)} runs")
@@ -66,7 +70,8 @@ def complete(run: Run, host: Host, cases: Sequence[Case],
     progress = Progress(run.header["arch"], [case for _, _, pending in visits
                                              for case in pending], chosen.scale)
 
-    def record(number: int, side: str, case: Case, figures: Figures) -> None:
+    def record(number: int, side: str, left: list[Case], case: Case,
+               figures: Figures) -> None:
         if not figures["swap_out"] or not figures["reclaim_ms"]:
             raise LabError(f"{case} on {side} never made the host swap")
         run.samples.append({"workload": case.workload, "side": side,
@@ -74,10 +79,23 @@ def complete(run: Run, host: Host, cases: Sequence[Case],
                             "values": {**case.rates(figures.get("time_ms", 0)),
                                        **figures}})
         run.save()
+        left.remove(case)
         progress.step(case, f"round {number}, {side}: {case}")
 
-    for number, side, pending in visits:
-        host.run(side, pending, number, partial(record, number, side))
+    lost = []
+    for number, side, left in visits:
+        while left:
+            try:
+                host.run(side, list(left), number,
+                         partial(record, number, side, left))
+            except OutOfMemory as error:
+                if not left:
+                    raise
+                what = f"round {number}, {side}: {left[0]}"
+                lost.append(f"No sample for {what}, as {error}")
+                progress.step(left.pop(0), f"{what} ran out of memory")
+    for line in lost:
+        say(line)
 
 
 def _open(settings: Settings, chosen: Options, name: str,

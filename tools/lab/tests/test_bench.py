@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 from xml.etree import ElementTree
 
-from lab import targets
+from lab import boot, targets
 from lab.bench import compare, native, options, reporting, runner, stats, store, workloads
 from lab.proc import LabError
 from lab.settings import Settings
@@ -149,13 +149,15 @@ class Reports(Folder):
 
 
 class Runs(Folder):
-    def complete(self, stop_after=None, swap_out=1):
+    def complete(self, stop_after=None, swap_out=1, killed=None):
         made = []
 
         def run(side, cases, seed, on_result):
             for case in cases:
                 if len(made) == stop_after:
                     raise KeyboardInterrupt
+                if (seed, side, case.workload) == killed:
+                    raise boot.OutOfMemory("the OOM killer ran")
                 made.append((seed, side, case.workload))
                 on_result(case, {"time_ms": 1, "reclaim_ms": 1, "swap_out": swap_out})
 
@@ -174,6 +176,13 @@ class Runs(Folder):
         self.assertEqual(self.complete(), [])
         self.assertEqual(len(json.loads((self.folder / "a.json").read_text())["samples"]), 8)
         self.assertRegex(self.errors.getvalue(), r"\[5/5\] .* min left")
+
+    def test_an_oom_kill_costs_one_sample_and_is_told(self):
+        killed = (1, "series", "memcached")
+        self.assertEqual(len(self.complete(killed=killed)), 7)
+        self.assertIn("No sample for round 1, series: memcached, as the OOM killer ran",
+                      self.errors.getvalue())
+        self.assertEqual(self.complete(), [killed])
 
     def test_a_run_without_swapping_is_no_sample(self):
         with self.assertRaisesRegex(LabError, "never made the host swap"):

@@ -80,9 +80,22 @@ class Boot(unittest.TestCase):
     def test_a_programs_own_warning_does_not(self):
         self.assertIsNone(self.boot("echo WARNING: idle pages; echo lab: end 0").problem)
 
+    def test_the_oom_killer_is_named_unless_a_warning_came_first(self):
+        oom = "echo '[    2.000000] x invoked oom-killer'; echo '[    2.000001] Call Trace:'"
+        self.assertEqual(self.boot(oom).problem, "the OOM killer ran")
+        self.assertIn("WARNING", self.boot("echo '[    1.000000] WARNING: x'; " + oom).problem)
+
     def test_hang(self):
         self.assertIn("hung", self.boot("exec sleep 60", timeout=0.2).problem)
         self.assertIn("hung", self.boot("exec yes", timeout=0.2).problem)
+
+    def test_results_renew_the_time_limit_and_other_lines_do_not(self):
+        def problem(word):
+            script = f"echo lab: begin; for i in 1 2 3 4 5 6; do sleep 0.5; echo {word}; done"
+            return boot.watch(["sh", "-c", script + "; echo lab: end 0"], self.log, 2,
+                              renew="result").problem
+        self.assertIsNone(problem("result"))
+        self.assertIn("hung", problem("chatter"))
 
     def test_missing_result(self):
         self.assertIn("without a result", self.boot("true").problem)
