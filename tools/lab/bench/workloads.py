@@ -99,8 +99,11 @@ def _qemu(case: Case, arch: Arch, kit: Path) -> list[str]:
         arguments += " nohz=off"   # or the idle guest spins
     balloon = ("virtio-balloon-" + ("pci" if arch.name == "powerpc" else "device")
                + f",free-page-reporting={'on' if case.reporting else 'off'}")
+    # An emulated x86 host can deliver an injected interrupt again, with the
+    # guest's interrupts off, until the next exit. Make the EOI such an exit.
+    cpu = "host" + ",kvm-pv-eoi=off" * (arch.name == "x86")
     return [str(kit / LOADER), "--library-path", str(kit), str(kit / arch.qemu),
-            "-L", str(kit), "-accel", "kvm", "-cpu", "host",
+            "-L", str(kit), "-accel", "kvm", "-cpu", cpu,
             "-M", _MACHINES[arch.name], "-m", str(case.guest_mib),
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
             "-serial", "stdio", "-kernel", str(kit / "guest-kernel"),
