@@ -19,8 +19,8 @@ from .targets import Mode
 OnLine = Callable[[str], None]
 
 
-class OutOfMemory(LabError):
-    """The host's OOM killer ran."""
+class CutShort(LabError):
+    """The OOM killer ran or the time ran out, and no warning came first."""
 
 
 def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
@@ -104,6 +104,6 @@ def run(settings: Settings, kernel: Kernel, mode: Mode, script: str,
     console = watch(qemu, new_log(settings, name, kernel, mode),
                     timeout * kernel.flavor.slowdown, on_line, renew)
     if console.problem:
-        error = OutOfMemory if console.out_of_memory else LabError
+        error = CutShort if console.cut_short else LabError
         raise error(f"{console.problem}: see {console.log}")
     return console

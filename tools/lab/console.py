@@ -20,8 +20,8 @@ class Console:
         self.lines: list[str] = []        # what the script printed
         self.status: int | None = None    # the script's, once it has ended
         self.timeout: float | None = None  # set if it ran out
-        self.out_of_memory = False        # and that was the first trouble
         self._trouble: list[str] = []
+        self._out_of_memory = False       # and that was the first trouble
         self._last_byte = ""
         self._begun = False
         self._cut = ""
@@ -36,7 +36,7 @@ class Console:
         message = _MESSAGE.search(line)
         if message:
             if "invoked oom-killer" in line and not self._trouble:
-                self.out_of_memory = True
+                self._out_of_memory = True
             if _TROUBLE.search(line, message.end()):
                 self._trouble.append(line[message.end():])
             if not self._last_byte and (code := _LAST_BYTE.search(line)):
@@ -65,11 +65,16 @@ class Console:
                 and self._last_byte not in ("", "cc"))
 
     @property
+    def cut_short(self) -> bool:
+        return self._out_of_memory or (self.timeout is not None
+                                       and not self._trouble)
+
+    @property
     def problem(self) -> str | None:
         """Why the run failed, whatever the script printed."""
         if self.stale_breakpoint:
             return "QEMU ran a breakpoint that the kernel had removed"
-        if self.out_of_memory:
+        if self._out_of_memory:
             return "the OOM killer ran"
         if self._trouble:
             telling = [line for line in self._trouble if "cut here" not in line]

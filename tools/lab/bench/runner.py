@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import cache
-from ..boot import OutOfMemory
+from ..boot import CutShort
 from ..measure import Figures
 from ..proc import LabError, say
 from ..settings import Settings
@@ -58,10 +58,10 @@ class Progress:
 
 
 def complete(run: Run, host: Host, cases: Sequence[Case],
-             chosen: Options) -> None:
+             chosen: Options) -> list[str]:
     """Make the runs that `run` lacks, and save each at once.
 
-    One that the OOM killer ends gives no sample, and the others go on.
+    Go on after one that hangs or is OOM-killed, and return a line for each.
     """
     visits = plan(run, cases, chosen.sides, chosen.runs)
     if run.samples:
@@ -88,14 +88,13 @@ def complete(run: Run, host: Host, cases: Sequence[Case],
             try:
                 host.run(side, list(left), number,
                          partial(record, number, side, left))
-            except OutOfMemory as error:
+            except CutShort as error:
                 if not left:
                     raise
                 what = f"round {number}, {side}: {left[0]}"
-                lost.append(f"No sample for {what}, as {error}")
-                progress.step(left.pop(0), f"{what} ran out of memory")
-    for line in lost:
-        say(line)
+                lost.append(f"{run.header['arch']}, {what}: {error}")
+                progress.step(left.pop(0), f"{what} gave no sample")
+    return lost
 
 
 def _open(settings: Settings, chosen: Options, name: str,
@@ -112,7 +111,8 @@ def _lock(settings: Settings, run: Run) -> Path:
     return settings.cache.root / "running" / run.path.name
 
 
-def _workloads(settings: Settings, arch: Arch, chosen: Options) -> Run:
+def _workloads(settings: Settings, arch: Arch, chosen: Options,
+               lost: list[str]) -> Run:
     folder = kit.get(settings, arch)
     cases = [case for thp in chosen.thp
              for case in workloads.cases(arch, chosen.scale, thp)
@@ -132,7 +132,7 @@ def _workloads(settings: Settings, arch: Arch, chosen: Options) -> Run:
                     workloads.definition(arch, chosen.scale))
         with cache.locked(_lock(settings, new)):
             run = store.resume(new.path, new.header)
-            complete(run, host, cases, chosen)
+            lost += complete(run, host, cases, chosen)
     return run
 
 
@@ -165,9 +165,10 @@ def main(settings: Settings) -> int:
         if chosen.host == "native":
             native.check(arch)
     runs = []
+    lost: list[str] = []
     for arch in settings.arches:
         if chosen.workloads:
-            runs.append(_workloads(settings, arch, chosen))
+            runs.append(_workloads(settings, arch, chosen, lost))
         for name in chosen.studies:
             runs += _study(settings, arch, chosen, name)
     if not runs:
@@ -175,4 +176,9 @@ def main(settings: Settings) -> int:
     reporting.build(runs).show()
     for run in runs:
         say(f"The samples are in {run.path}")
+    for line in lost:
+        say(line)
+    if lost:
+        raise LabError("the runs above gave no sample: the same command "
+                       "tries them again")
     return 0

@@ -99,8 +99,8 @@ def _qemu(case: Case, arch: Arch, kit: Path) -> list[str]:
         arguments += " nohz=off"   # or the idle guest spins
     balloon = ("virtio-balloon-" + ("pci" if arch.name == "powerpc" else "device")
                + f",free-page-reporting={'on' if case.reporting else 'off'}")
-    # An emulated x86 host can deliver an injected interrupt again, with the
-    # guest's interrupts off, until the next exit. Make the EOI such an exit.
+    # In an emulated x86 host, a guest has taken an interrupt again inside its
+    # handler, before the next exit. An EOI that exits makes that time short.
     cpu = "host" + ",kvm-pv-eoi=off" * (arch.name == "x86")
     return [str(kit / LOADER), "--library-path", str(kit), str(kit / arch.qemu),
             "-L", str(kit), "-accel", "kvm", "-cpu", cpu,

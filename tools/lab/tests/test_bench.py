@@ -157,14 +157,14 @@ class Runs(Folder):
                 if len(made) == stop_after:
                     raise KeyboardInterrupt
                 if (seed, side, case.workload) == killed:
-                    raise boot.OutOfMemory("the OOM killer ran")
+                    raise boot.CutShort("the OOM killer ran")
                 made.append((seed, side, case.workload))
                 on_result(case, {"time_ms": 1, "reclaim_ms": 1, "swap_out": swap_out})
 
         with contextlib.suppress(KeyboardInterrupt):
-            runner.complete(store.resume(self.folder / "a.json", HEADER), mock.Mock(run=run),
-                            workloads.cases(X86, 1, False)[:2],
-                            options.read(self.settings(RUNS="2")))
+            self.lost = runner.complete(
+                store.resume(self.folder / "a.json", HEADER), mock.Mock(run=run),
+                workloads.cases(X86, 1, False)[:2], options.read(self.settings(RUNS="2")))
         return made
 
     def test_sides_alternate_and_an_interrupted_run_resumes(self):
@@ -180,8 +180,7 @@ class Runs(Folder):
     def test_an_oom_kill_costs_one_sample_and_is_told(self):
         killed = (1, "series", "memcached")
         self.assertEqual(len(self.complete(killed=killed)), 7)
-        self.assertIn("No sample for round 1, series: memcached, as the OOM killer ran",
-                      self.errors.getvalue())
+        self.assertEqual(self.lost, ["x86, round 1, series: memcached: the OOM killer ran"])
         self.assertEqual(self.complete(), [killed])
 
     def test_a_run_without_swapping_is_no_sample(self):

@@ -85,6 +85,11 @@ class Boot(unittest.TestCase):
         self.assertEqual(self.boot(oom).problem, "the OOM killer ran")
         self.assertIn("WARNING", self.boot("echo '[    1.000000] WARNING: x'; " + oom).problem)
 
+    def test_a_hang_after_a_warning_is_not_merely_cut_short(self):
+        self.assertTrue(self.boot("exec sleep 60", timeout=0.2).cut_short)
+        self.assertFalse(self.boot("echo '[    1.000000] WARNING: x'; exec sleep 60",
+                                   timeout=2).cut_short)
+
     def test_hang(self):
         self.assertIn("hung", self.boot("exec sleep 60", timeout=0.2).problem)
         self.assertIn("hung", self.boot("exec yes", timeout=0.2).problem)
