@@ -45,9 +45,8 @@ def details(groups: Sequence[Group], sides: Sequence[str]) -> str:
     for group in groups:
         label = f"{group.label} (n={_runs(group, sides)})"
         for metric, name in METRICS.items():
-            # Where there is a rate, the time says the same.
-            repeats = (metric == "time_ms"
-                       and HEADLINES[group.workload].endswith("_per_s"))
+            # Its rate is made from its time. memcached's is the client's own.
+            repeats = metric == "time_ms" and group.workload == "chase"
             if any(group.of(side, metric) for side in sides) and not repeats:
                 rows.append([label, name,
                              *(_median(group.of(side, metric)) for side in sides),

@@ -99,6 +99,15 @@ class Reports(Folder):
                          ["#d55e00", "#0072b2"])
         self.assertIn("](a.svg)", (self.folder / "out/report.md").read_text())
 
+    def test_a_better_rate_does_not_hide_a_longer_run(self):
+        def memcached(side, time, rate):
+            return [{**row, "workload": "memcached", "values": {**row["values"], "ops_per_s": rate}}
+                    for row in samples(side, [time] * 4, [1] * 4)]
+
+        text = self.report(IN=self.save("a.json", memcached("base", 100, 10)
+                                        + memcached("series", 103, 11)))
+        self.assertRegex(text, r"time, ms .*\+3.0% worse")
+
     def test_the_total_adds_up_whole_rounds(self):
         def teardown(side, times):
             return [{**row, "workload": "teardown"} for row in samples(side, times)[::-1]]
