@@ -70,7 +70,9 @@ def _each_patch(settings: Settings, configs: list[Config]) -> Iterator[Step]:
                 yield name, patch.subject, partial(
                     check_build.check, config=config, before=states[number - 1],
                     after=states[number], in_series=paths)
-            if programs := check_selftests.affected(arch, patch.paths):
+            if programs := check_selftests.buildable(
+                    check_selftests.affected(arch, patch.paths), arch,
+                    source.get(settings).path, states[number]):
                 yield f"{name}-selftests", patch.subject, partial(
                     check_selftests.check, arch=arch, after=states[number],
                     programs=programs, out=out)

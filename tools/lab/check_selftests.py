@@ -28,6 +28,15 @@ def affected(arch: Arch, touched: list[str]) -> list[str]:
     return sorted(programs)
 
 
+def buildable(programs: list[str], arch: Arch, pristine: Path,
+              after: Files) -> list[str]:
+    """Leave KVM's out until `arch` has a port of them: the series adds powerpc's."""
+    port = Path(SELFTESTS) / "kvm/include" / arch.name
+    ported = (pristine / port).is_dir() or any(
+        Path(name).parent == port for name in after)
+    return [name for name in programs if ported or not name.startswith("kvm/")]
+
+
 def check(settings: Settings, arch: Arch, after: Files, programs: list[str],
           out: Path) -> list[str]:
     """`out` holds the objects, and is shared by one run's patches in order."""

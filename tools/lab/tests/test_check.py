@@ -2,6 +2,7 @@
 """make check-series"""
 
 import unittest
+from pathlib import Path
 
 from .. import check_build, check_delivery, check_docs, check_selftests, check_symbols
 from ..check_symbols import Object
@@ -84,6 +85,15 @@ class Choices(unittest.TestCase):
         self.assertEqual(check_selftests.affected(ARCHES["x86"], touched), ["mm/b"])
         self.assertEqual(check_selftests.affected(ARCHES["powerpc"], touched),
                          ["kvm/dirty_log_test", "kvm/powerpc/a", "mm/b"])
+
+    def test_kvm_selftests_wait_for_their_port(self):
+        def buildable(after):
+            return check_selftests.buildable(["kvm/a", "mm/b"], ARCHES["powerpc"],
+                                             Path("/absent"), after)
+
+        self.assertEqual(buildable({}), ["mm/b"])
+        self.assertEqual(buildable({"tools/testing/selftests/kvm/include/powerpc/a.h": File(b"")}),
+                         ["kvm/a", "mm/b"])
 
 
 class Judgements(unittest.TestCase):
