@@ -20,7 +20,7 @@ OnLine = Callable[[str], None]
 
 
 class CutShort(LabError):
-    """The OOM killer ran or the time ran out, and no warning came first."""
+    """The OOM killer ran or the time ran out, with no warning besides."""
 
 
 def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,

@@ -21,7 +21,7 @@ class Console:
         self.status: int | None = None    # the script's, once it has ended
         self.timeout: float | None = None  # set if it ran out
         self._trouble: list[str] = []
-        self._out_of_memory = False       # and that was the first trouble
+        self._oom_killer = False
         self._last_byte = ""
         self._begun = False
         self._cut = ""
@@ -35,8 +35,7 @@ class Console:
         line = line.replace("\r", "")
         message = _MESSAGE.search(line)
         if message:
-            if "invoked oom-killer" in line and not self._trouble:
-                self._out_of_memory = True
+            self._oom_killer |= "invoked oom-killer" in line
             if _TROUBLE.search(line, message.end()):
                 self._trouble.append(line[message.end():])
             if not self._last_byte and (code := _LAST_BYTE.search(line)):
@@ -63,6 +62,12 @@ class Console:
         """
         return (bool(self._trouble) and self._trouble[0].startswith("Oops: int3")
                 and self._last_byte not in ("", "cc"))
+
+    @property
+    def _out_of_memory(self) -> bool:
+        """Did the OOM killer run, with its stack as the only trouble?"""
+        return self._oom_killer and all(
+            line.lower().startswith("call trace:") for line in self._trouble)
 
     @property
     def cut_short(self) -> bool:

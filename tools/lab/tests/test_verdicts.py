@@ -80,10 +80,11 @@ class Boot(unittest.TestCase):
     def test_a_programs_own_warning_does_not(self):
         self.assertIsNone(self.boot("echo WARNING: idle pages; echo lab: end 0").problem)
 
-    def test_the_oom_killer_is_named_unless_a_warning_came_first(self):
+    def test_the_oom_killer_is_named_but_hides_no_warning(self):
         oom = "echo '[    2.000000] x invoked oom-killer'; echo '[    2.000001] Call Trace:'"
         self.assertEqual(self.boot(oom).problem, "the OOM killer ran")
         self.assertIn("WARNING", self.boot("echo '[    1.000000] WARNING: x'; " + oom).problem)
+        self.assertFalse(self.boot(oom + "; echo '[    3.000000] WARNING: x'").cut_short)
 
     def test_a_hang_after_a_warning_is_not_merely_cut_short(self):
         self.assertTrue(self.boot("exec sleep 60", timeout=0.2).cut_short)
