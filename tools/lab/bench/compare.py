@@ -15,7 +15,8 @@ from .store import Run
 METRICS = {
     "ops_per_s": "operations a second", "p50_us": "p50, µs", "p99_us": "p99, µs",
     "p999_us": "p99.9, µs", "samples_per_s": "samples a second",
-    "time_ms": "time, ms", "stall_ms": "worst stall, ms",
+    "time_ms": "time, ms", "exit_cpu_ms": "CPU of the exit, ms",
+    "stall_ms": "worst stall, ms",
     "fit": "guests that fit", "held_mib": "held a guest, MiB",
     "reclaim_ms": "reclaim CPU, ms", "swap_out": "pages out",
     "swap_in": "pages in", "refaults": "refaults",

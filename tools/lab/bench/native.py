@@ -201,7 +201,8 @@ class Native:
         if LOCKLESS.exists():
             _write(LOCKLESS, "Y" if side == "series" else "N")
 
-    def _run_once(self, case: Case, disk: Path, seed: int) -> measure.Figures:
+    def _run_once(self, case: Case, disk: Path, seed: int,
+                  side: str) -> measure.Figures:
         with Undo() as undo:
             with _uninterrupted():
                 MEMCG.mkdir()
@@ -212,7 +213,7 @@ class Native:
             with _uninterrupted():
                 driver = proc.start(
                     workloads.command(case, self._arch, self._kit, MEMCG, disk,
-                                      seed), start_new_session=True,
+                                      seed, side), start_new_session=True,
                     stdout=subprocess.PIPE, stderr=subprocess.PIPE)
                 undo.add(lambda: _stop(driver))
             out, err = map(proc.decode, driver.communicate())
@@ -227,7 +228,7 @@ class Native:
         self._disk = self._disk or self._take_over()
         self._switch(side)
         for case in cases:
-            on_result(case, self._run_once(case, self._disk, seed))
+            on_result(case, self._run_once(case, self._disk, seed, side))
 
 
 def _stop(driver: "subprocess.Popen[bytes]") -> None:

@@ -95,13 +95,13 @@ def _qemu(case: Case, arch: Arch, kit: Path) -> list[str]:
     order = (_REPORTED // arch.page_size).bit_length() - 1
     arguments = (f"console={arch.console} quiet panic=-1 "
                  f"page_reporting.page_reporting_order={order}")
-    if arch.name == "powerpc":
-        arguments += " nohz=off"   # or the idle guest spins
+    # In an emulated powerpc host, a tickless guest spins when idle. An emulated
+    # x86 host can deliver an injected interrupt twice, until the next exit: so
+    # the EOI must exit, and the guest must not update its clock before that.
+    arguments += " nohz=off" * (arch.name != "arm64")
+    cpu = "host" + ",kvm-pv-eoi=off" * (arch.name == "x86")
     balloon = ("virtio-balloon-" + ("pci" if arch.name == "powerpc" else "device")
                + f",free-page-reporting={'on' if case.reporting else 'off'}")
-    # In an emulated x86 host, a guest has taken an interrupt again inside its
-    # handler, before the next exit. An EOI that exits makes that time short.
-    cpu = "host" + ",kvm-pv-eoi=off" * (arch.name == "x86")
     return [str(kit / LOADER), "--library-path", str(kit), str(kit / arch.qemu),
             "-L", str(kit), "-accel", "kvm", "-cpu", cpu,
             "-M", _MACHINES[arch.name], "-m", str(case.guest_mib),
@@ -112,10 +112,11 @@ def _qemu(case: Case, arch: Arch, kit: Path) -> list[str]:
 
 
 def command(case: Case, arch: Arch, kit: Path, memcg: Path, disk: Path,
-            seed: int) -> list[str]:
+            seed: int, side: str) -> list[str]:
     """Run `case` once in `memcg`. It may overwrite the block device `disk`."""
     driver = [str(kit / "bench"), "-c", str(memcg), "-d", str(disk),
-              "-l", f"{case.limit_mib}M", "-s", str(seed), "-n", str(case.guests)]
+              "-l", f"{case.limit_mib}M", "-s", str(seed), "-n", str(case.guests),
+              *["-f"] * (side == "classic")]
     if case.workload == "mmu_stress":
         size = str(case.guest_mib)
         return [*driver, "program", str(kit / "mmu_stress"),
@@ -127,5 +128,5 @@ def command(case: Case, arch: Arch, kit: Path, memcg: Path, disk: Path,
 
 def definition(arch: Arch, scale: int) -> list[list[str]]:
     """Changes when any workload does."""
-    return [command(case, arch, Path(), Path(), Path(), 0)
+    return [command(case, arch, Path(), Path(), Path(), 0, "classic")
             for case in cases(arch, scale, False)]

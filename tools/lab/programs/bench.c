@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cgroup_util.h"
@@ -22,6 +23,9 @@
 #define IO_BLOCKS		16
 /* A guest reports free pages two seconds after it has freed them. */
 #define IDLE_SECONDS		5
+#define SETTLE_NS		(100 * 1000 * 1000)
+#define STATS_PERIOD_US		10000
+#define SHRINK_TRIES		8
 
 static const char *memcg, *limit, *prepare, *work, *disk;
 static char **program;
@@ -37,9 +41,37 @@ static double ms_since(u64 start)
 	return (host_now() - start) / 1e6;
 }
 
+/*
+ * Make room first. Far above its limit, a memcg has all its threads in reclaim
+ * at once, and one that is preempted there can starve the others into an OOM kill.
+ */
 static void set_limit(void)
 {
+	char amount[32];
+	long excess;
+	int i;
+
+	for (i = 0; i < SHRINK_TRIES; i++) {
+		excess = cg_read_long(memcg, "memory.current") - parse_size(limit);
+		if (excess <= 0)
+			break;
+		sprintf(amount, "%ld", excess);
+		cg_write(memcg, "memory.reclaim", amount);
+	}
 	TEST_ASSERT(!cg_write(memcg, "memory.max", (char *)limit), "Cannot limit %s", memcg);
+}
+
+/*
+ * The classic LRU balances its lists by statistics that the kernel flushes
+ * every two seconds, which is longer than most runs. Reading them flushes them.
+ */
+static void *flush_stats(void *unused)
+{
+	for (;;) {
+		cg_read_key_long(memcg, "memory.stat", "anon ");
+		usleep(STATS_PERIOD_US);
+	}
+	return NULL;
 }
 
 static void boot(struct child *guest)
@@ -141,11 +173,39 @@ static void *write_blocks(void *unused)
 	return NULL;
 }
 
+/*
+ * An exit waits for grace periods, which end on a tick. A kernel that finishes
+ * the work sooner would only wait longer, unless the kill has a fixed place in
+ * the tick. Each seed has its own, spread by the golden ratio.
+ */
+static u64 time_to_kill(void)
+{
+	struct timespec resolution;
+	u64 tick;
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+	tick = timespec_to_ns(resolution);
+	return (host_now() + SETTLE_NS) / tick * tick + seed * 618 % 1000 * tick / 1000;
+}
+
+static void sleep_until(u64 ns)
+{
+	struct timespec time = timespec_add_ns((struct timespec){}, ns);
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
+}
+
+static long cpu_us(void)
+{
+	return cg_read_key_long(memcg, "cpu.stat", "usage_usec ");
+}
+
 /* Kill a guest that has filled its memory, on the CPU of a thread that does I/O. */
 static void run_teardown(void)
 {
 	pthread_t writer;
 	u64 start;
+	long cpu;
 
 	pin_self_to_any_cpu();
 	boot(guests);
@@ -153,8 +213,11 @@ static void run_teardown(void)
 	ask(guests, work);
 	child_answer(guests);
 
+	start = time_to_kill();
+	sleep_until(start - 2 * IO_BLOCKS * IO_PERIOD_US * 1000);
 	TEST_ASSERT(!pthread_create(&writer, NULL, write_blocks, NULL), "pthread_create() failed");
-	usleep(2 * IO_BLOCKS * IO_PERIOD_US);
+	sleep_until(start);
+	cpu = cpu_us();
 	WRITE_ONCE(worst_io, 0);
 
 	start = host_now();
@@ -163,7 +226,7 @@ static void run_teardown(void)
 
 	WRITE_ONCE(stop_io, true);
 	pthread_join(writer, NULL);
-	printf(" stall_ms=%.3f", worst_io / 1e6);
+	printf(" exit_cpu_ms=%.3f stall_ms=%.3f", (cpu_us() - cpu) / 1e3, worst_io / 1e6);
 }
 
 static const struct {
@@ -181,6 +244,7 @@ static void help(const char *name)
 	fprintf(stderr,
 		"usage: %s -c MEMCG -l LIMIT [options] work|program|density|teardown PROGRAM...\n"
 		"  -d DEVICE  teardown: the block device to overwrite\n"
+		"  -f         keep the memcg's statistics fresh, for the classic LRU\n"
 		"  -n GUESTS  how many; for density, at most\n"
 		"  -p COMMAND what each guest does first, untimed\n"
 		"  -s SEED    of the guests' data\n"
@@ -190,13 +254,17 @@ static void help(const char *name)
 
 int main(int argc, char *argv[])
 {
+	bool fresh_stats = false;
+	pthread_t flusher;
 	int opt, shape, i;
 
-	while ((opt = getopt(argc, argv, "+c:d:l:n:p:s:w:")) != -1) {
+	while ((opt = getopt(argc, argv, "+c:d:fl:n:p:s:w:")) != -1) {
 		if (opt == 'c')
 			memcg = optarg;
 		else if (opt == 'd')
 			disk = optarg;
+		else if (opt == 'f')
+			fresh_stats = true;
 		else if (opt == 'l')
 			limit = optarg;
 		else if (opt == 'n')
@@ -224,6 +292,10 @@ int main(int argc, char *argv[])
 	guests = calloc(nr_guests, sizeof(*guests));
 	TEST_ASSERT(guests, "Out of memory");
 	signal(SIGPIPE, SIG_IGN);
+
+	if (fresh_stats)
+		TEST_ASSERT(!pthread_create(&flusher, NULL, flush_stats, NULL),
+			    "pthread_create() failed");
 
 	meter_start(memcg);
 	shapes[shape].run();

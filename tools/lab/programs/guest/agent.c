@@ -90,7 +90,9 @@ static void do_memcached(const size_t *n)
 
 	if (ioctl(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), SIOCSIFFLAGS, &loopback))
 		err(1, "lo");
-	sprintf(line, "/bin/memcached -l 127.0.0.1 -t 1 -c 64 -M -m %zu", 64 + (n[0] * n[1] >> 19));
+	/* The LRU threads would do some of their work outside the requests that are timed. */
+	sprintf(line, "/bin/memcached -l 127.0.0.1 -t 1 -c 64 -M -m %zu -o %s",
+		64 + (n[0] * n[1] >> 19), "no_lru_maintainer,no_lru_crawler");
 	start(line, STDIN_FILENO, STDOUT_FILENO);
 	do_client(n);
 }
