@@ -48,15 +48,26 @@ class Group:
     label: str
     thp: bool
     values: dict[str, dict[str, list[float]]]   # by side, then metric
+    paired: bool = False   # each round has a limit of its own
 
     def of(self, side: str, metric: str) -> list[float]:
         return self.values.get(side, {}).get(metric, [])
+
+    def by_round(self, side: str, metric: str) -> dict[float, float]:
+        return dict(zip(self.of(side, "round"), self.of(side, metric)))
+
+    def _shift(self, metric: str, old: str, new: str) -> Estimate | None:
+        if not self.paired:
+            return stats.shift(self.of(old, metric), self.of(new, metric))
+        before, after = self.by_round(old, metric), self.by_round(new, metric)
+        return stats.paired_shift([after[number] - before[number]
+                                   for number in before if number in after])
 
     def change(self, metric: str, old: str, new: str) -> Change | None:
         before, after = self.of(old, metric), self.of(new, metric)
         if not before or not after:
             return None
-        shift, base = stats.shift(before, after), median(before)
+        shift, base = self._shift(metric, old, new), median(before)
         if not shift:
             return Change(None, False, "too few runs")
         if shift.low <= 0 <= shift.high:
@@ -90,7 +101,7 @@ def _by_case(run: Run) -> dict[str, Group]:
             raise LabError(f"{run.path} is damaged: sample {number} {problem}")
         group = found.setdefault(key, Group(
             name, workloads.label(name, {**params, "thp": False}),
-            bool(params.get("thp")), {}))
+            bool(params.get("thp")), {}, "spread_mib" in params))
         for metric, value in {**sample["values"], "round": sample["round"]}.items():
             group.values.setdefault(sample["side"], {}).setdefault(
                 metric, []).append(value)
@@ -110,12 +121,13 @@ def total(groups: Sequence[Group], sides: Iterable[str]) -> Group:
     """The reclaim time of all `groups` together, in the rounds that ran all."""
     values = {}
     for side in sides:
-        times = [dict(zip(group.of(side, "round"), group.of(side, "reclaim_ms")))
-                 for group in groups]
-        values[side] = {"reclaim_ms": [
-            sum(each[number] for each in times) for number in times[0]
-            if all(number in each for each in times)]}
-    return Group("", "all together", groups[0].thp, values)
+        times = [group.by_round(side, "reclaim_ms") for group in groups]
+        rounds = [number for number in times[0]
+                  if all(number in each for each in times)]
+        values[side] = {"round": rounds, "reclaim_ms": [
+            sum(each[number] for each in times) for number in rounds]}
+    return Group("", "all together", groups[0].thp, values,
+                 any(group.paired for group in groups))
 
 
 def across(old: Run, new: Run) -> dict[str, list[Group]]:
@@ -137,7 +149,8 @@ def across(old: Run, new: Run) -> dict[str, list[Group]]:
         for side in sorted(group.values.keys() & before[key].values.keys()):
             sides.setdefault(side, []).append(Group(
                 group.workload, group.label, group.thp,
-                {"old": before[key].values[side], "new": group.values[side]}))
+                {"old": before[key].values[side], "new": group.values[side]},
+                group.paired))
     if not sides:
         raise refuse("they share no workload with the same sizes, THP and side")
     if old.header["kit"] != new.header["kit"]:

@@ -69,3 +69,28 @@ def shift(old: Sequence[float], new: Sequence[float]) -> Estimate | None:
     differences = sorted(b - a for a in old for b in new)
     return Estimate(median(differences), differences[rank],
                     differences[-1 - rank])
+
+
+@functools.cache
+def _critical_paired(count: int) -> int:
+    """The largest significant sum of signed ranks, or -1 if there is none."""
+    # How many subsets of the ranks have each sum.
+    ways = [1] + [0] * (count * (count + 1) // 2)
+    for rank in range(1, count + 1):
+        for total in range(len(ways) - 1, rank - 1, -1):
+            ways[total] += ways[total - rank]
+    total, seen = -1, ways[0]
+    while 2 * seen / (1 << count) <= ALPHA:
+        total += 1
+        seen += ways[total + 1]
+    return total
+
+
+def paired_shift(differences: Sequence[float]) -> Estimate | None:
+    """As shift(), for the differences within pairs, by Wilcoxon's test."""
+    rank = _critical_paired(len(differences))
+    if rank < 0:
+        return None
+    means = sorted((a + b) / 2 for index, a in enumerate(differences)
+                   for b in differences[index:])
+    return Estimate(median(means), means[rank], means[-1 - rank])

@@ -21,6 +21,7 @@ _MACHINES = {
 _PSERIES_MIB = 256   # its memory is a multiple of this
 _REPORTED = 2 << 20  # the free blocks that a guest with THP would report
 _MOST_GUESTS = 64
+_RECLAIM_BATCH = 64  # pages
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,19 @@ class Case:
     guests: int = 1
     reporting: bool = False
     thp: bool = False
+    spread_mib: int | None = None   # of the rounds' limits, around limit_mib
 
     @property
     def params(self) -> Params:
         return {name: value for name, value in vars(self).items()
-                if name not in ("workload", "seconds") and value != ""}
+                if name not in ("workload", "seconds") and value not in ("", None)}
+
+    def limit(self, seed: int) -> str:
+        """The golden ratio spreads any number of rounds evenly."""
+        if not self.spread_mib:
+            return f"{self.limit_mib}M"
+        place = seed * 0.618 % 1 - 0.5
+        return f"{round((self.limit_mib + place * self.spread_mib) * 1024)}K"
 
     def rates(self, time_ms: float) -> dict[str, float]:
         """The figures that follow from the time of the work."""
@@ -62,7 +71,9 @@ def cases(arch: Arch, scale: int, thp: bool) -> list[Case]:
     """The cases of every workload.
 
     With 64K pages, records are 16 times as large and memory 3 times, so that
-    a page holds as many records, and a guest still has many pages.
+    a page holds as many records, and a guest still has many pages. One batch
+    of reclaim is then several percent of a limit, and where the batches happen
+    to end outweighs the kernel. So the limits vary by that much.
     """
     page = arch.page_size
     unit = scale * (1 if page == 4096 else 3)
@@ -78,7 +89,8 @@ def cases(arch: Arch, scale: int, thp: bool) -> list[Case]:
     # A guest reports nothing unless it has 32 blocks free.
     density = Case("density", 20, 128 + 48 * unit, guest(32, spare=96),
                    f"spike {32 * unit}", guests=_MOST_GUESTS)
-    return [replace(case, thp=thp) for case in (
+    spread = page * _RECLAIM_BATCH >> 20 or None
+    return [replace(case, thp=thp, spread_mib=spread) for case in (
         Case("memcached", 20, 12 + 12 * unit, guest(48),
              f"client {items} {5000 * scale}", f"memcached {items}"),
         Case("sort", 10, 8 + 20 * unit, guest(48),
@@ -115,7 +127,7 @@ def command(case: Case, arch: Arch, kit: Path, memcg: Path, disk: Path,
             seed: int, side: str) -> list[str]:
     """Run `case` once in `memcg`. It may overwrite the block device `disk`."""
     driver = [str(kit / "bench"), "-c", str(memcg), "-d", str(disk),
-              "-l", f"{case.limit_mib}M", "-s", str(seed), "-n", str(case.guests),
+              "-l", case.limit(seed), "-s", str(seed), "-n", str(case.guests),
               *["-f"] * (side == "classic")]
     if case.workload == "mmu_stress":
         size = str(case.guest_mib)
