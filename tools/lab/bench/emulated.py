@@ -46,7 +46,7 @@ def script(arch: Arch, side: str, cases: Sequence[Case], seed: int,
         lines += [f"echo {host.thp_setting(case)} >{host.THP}",
                   f"mkdir {_MEMCG}",
                   shlex.join(workloads.command(case, arch, Path("/bin"), _MEMCG,
-                                               Path("/dev/zram1"), seed, side)),
+                                               Path("/dev/zram1"), seed)),
                   f"rmdir {_MEMCG}"]
     return "\n".join(lines)
 

@@ -201,8 +201,7 @@ class Native:
         if LOCKLESS.exists():
             _write(LOCKLESS, "Y" if side == "series" else "N")
 
-    def _run_once(self, case: Case, disk: Path, seed: int,
-                  side: str) -> measure.Figures:
+    def _run_once(self, case: Case, disk: Path, seed: int) -> measure.Figures:
         with Undo() as undo:
             with _uninterrupted():
                 MEMCG.mkdir()
@@ -213,7 +212,7 @@ class Native:
             with _uninterrupted():
                 driver = proc.start(
                     workloads.command(case, self._arch, self._kit, MEMCG, disk,
-                                      seed, side), start_new_session=True,
+                                      seed), start_new_session=True,
                     stdout=subprocess.PIPE, stderr=subprocess.PIPE)
                 undo.add(lambda: _stop(driver))
             out, err = map(proc.decode, driver.communicate())
@@ -228,7 +227,7 @@ class Native:
         self._disk = self._disk or self._take_over()
         self._switch(side)
         for case in cases:
-            on_result(case, self._run_once(case, self._disk, seed, side))
+            on_result(case, self._run_once(case, self._disk, seed))
 
 
 def _stop(driver: "subprocess.Popen[bytes]") -> None:

@@ -124,11 +124,10 @@ def _qemu(case: Case, arch: Arch, kit: Path) -> list[str]:
 
 
 def command(case: Case, arch: Arch, kit: Path, memcg: Path, disk: Path,
-            seed: int, side: str) -> list[str]:
+            seed: int) -> list[str]:
     """Run `case` once in `memcg`. It may overwrite the block device `disk`."""
     driver = [str(kit / "bench"), "-c", str(memcg), "-d", str(disk),
-              "-l", case.limit(seed), "-s", str(seed), "-n", str(case.guests),
-              *["-f"] * (side == "classic")]
+              "-l", case.limit(seed), "-s", str(seed), "-n", str(case.guests)]
     if case.workload == "mmu_stress":
         size = str(case.guest_mib)
         return [*driver, "program", str(kit / "mmu_stress"),
@@ -140,5 +139,5 @@ def command(case: Case, arch: Arch, kit: Path, memcg: Path, disk: Path,
 
 def definition(arch: Arch, scale: int) -> list[list[str]]:
     """Changes when any workload does."""
-    return [command(case, arch, Path(), Path(), Path(), 0, "classic")
+    return [command(case, arch, Path(), Path(), Path(), 0)
             for case in cases(arch, scale, False)]

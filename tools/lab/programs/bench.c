@@ -244,7 +244,6 @@ static void help(const char *name)
 	fprintf(stderr,
 		"usage: %s -c MEMCG -l LIMIT [options] work|program|density|teardown PROGRAM...\n"
 		"  -d DEVICE  teardown: the block device to overwrite\n"
-		"  -f         keep the memcg's statistics fresh, for the classic LRU\n"
 		"  -n GUESTS  how many; for density, at most\n"
 		"  -p COMMAND what each guest does first, untimed\n"
 		"  -s SEED    of the guests' data\n"
@@ -254,17 +253,14 @@ static void help(const char *name)
 
 int main(int argc, char *argv[])
 {
-	bool fresh_stats = false;
 	pthread_t flusher;
 	int opt, shape, i;
 
-	while ((opt = getopt(argc, argv, "+c:d:fl:n:p:s:w:")) != -1) {
+	while ((opt = getopt(argc, argv, "+c:d:l:n:p:s:w:")) != -1) {
 		if (opt == 'c')
 			memcg = optarg;
 		else if (opt == 'd')
 			disk = optarg;
-		else if (opt == 'f')
-			fresh_stats = true;
 		else if (opt == 'l')
 			limit = optarg;
 		else if (opt == 'n')
@@ -293,7 +289,7 @@ int main(int argc, char *argv[])
 	TEST_ASSERT(guests, "Out of memory");
 	signal(SIGPIPE, SIG_IGN);
 
-	if (fresh_stats)
+	if (!host_lru_gen())
 		TEST_ASSERT(!pthread_create(&flusher, NULL, flush_stats, NULL),
 			    "pthread_create() failed");
 

@@ -63,6 +63,17 @@ class Statistics(unittest.TestCase):
                 self.assertEqual(not shift.low <= 0 <= shift.high,
                                  2 * tail / len(wins) <= 0.05, (old, new))
 
+    def test_paired_significance_agrees_with_counting_every_sign(self):
+        for count in (6, 9):
+            signings = [[rank * sign for rank, sign in enumerate(signs, 1)]
+                        for signs in itertools.product((-1, 1), repeat=count)]
+            sums = [abs(sum(differences)) for differences in signings]
+            for differences, size in zip(signings, sums):
+                shift = stats.paired_shift(differences)
+                self.assertEqual(not shift.low <= 0 <= shift.high,
+                                 sum(other >= size for other in sums) / len(sums) <= 0.05)
+        self.assertIsNone(stats.paired_shift([1] * 5))
+
     def test_verdicts(self):
         def verdict(metric, old, new):
             group = compare.Group("sort", "", False, {"a": {metric: old}, "b": {metric: new}})
@@ -107,6 +118,19 @@ class Reports(Folder):
         text = self.report(IN=self.save("a.json", memcached("base", 100, 10)
                                         + memcached("series", 103, 11)))
         self.assertRegex(text, r"time, ms .*\+3.0% worse")
+
+    def test_rounds_with_limits_of_their_own_are_compared_in_pairs(self):
+        def report(**params):
+            base = samples("base", [60, 70, 80, 100, 120, 130, 140])
+            series = samples("series", [55, 65, 75, 95, 115, 125])[::-1]
+            return self.report(IN=self.save("a.json", [
+                {**row, "workload": workload, "params": params}
+                for row in base + series for workload in ("sort", "teardown")]))
+
+        self.assertNotIn("better", report(thp=False))
+        for row in ("sort", "all together"):
+            self.assertRegex(report(thp=False, spread_mib=4),
+                             row + r" .*\*\*-5.0% better\*\* \(-5.0 to -5.0%\)")
 
     def test_the_total_adds_up_whole_rounds(self):
         def teardown(side, times):
@@ -200,6 +224,14 @@ class Runs(Folder):
         for arch, scale in itertools.product(targets.ARCHES.values(), (1, 3, 1024)):
             for case in workloads.cases(arch, scale, False):
                 self.assertLess(case.limit_mib, case.guests * case.guest_mib, case)
+
+    def test_only_64k_pages_spread_the_limit(self):
+        small, large = (workloads.cases(targets.ARCHES[name], 1, False)[1]
+                        for name in ("x86", "powerpc"))
+        self.assertNotIn("spread_mib", small.params)
+        self.assertEqual({small.limit(seed) for seed in range(9)}, {f"{small.limit_mib}M"})
+        self.assertEqual({int(large.limit(seed).removesuffix("K")) // 1024 - large.limit_mib
+                          for seed in range(1, 7)}, {-2, -1, 0, 1})
 
     def test_variables(self):
         usual, full = options.read(self.settings()), options.read(self.settings(FULL="1"))
