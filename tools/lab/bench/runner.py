@@ -108,7 +108,8 @@ def _open(settings: Settings, chosen: Options, name: str,
 
 
 def _lock(settings: Settings, run: Run) -> Path:
-    return settings.cache.root / "running" / run.path.name
+    folder = store.fingerprint([str(run.path.parent.resolve())])
+    return settings.cache.root / "running" / f"{folder}-{run.path.name}"
 
 
 def _workloads(settings: Settings, arch: Arch, chosen: Options,
