@@ -226,11 +226,15 @@ class Runs(Folder):
                 self.assertLess(case.limit_mib, case.guests * case.guest_mib, case)
 
     def test_only_64k_pages_spread_the_limit(self):
+        def limit(case, seed):
+            words = workloads.command(case, X86, Path(), Path(), Path(), seed)
+            return words[words.index("-l") + 1]
+
         small, large = (workloads.cases(targets.ARCHES[name], 1, False)[1]
                         for name in ("x86", "powerpc"))
         self.assertNotIn("spread_mib", small.params)
-        self.assertEqual({small.limit(seed) for seed in range(9)}, {f"{small.limit_mib}M"})
-        self.assertEqual({int(large.limit(seed).removesuffix("K")) // 1024 - large.limit_mib
+        self.assertEqual({limit(small, seed) for seed in range(9)}, {f"{small.limit_mib}M"})
+        self.assertEqual({int(limit(large, seed).removesuffix("K")) // 1024 - large.limit_mib
                           for seed in range(1, 7)}, {-2, -1, 0, 1})
 
     def test_variables(self):
