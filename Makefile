@@ -70,29 +70,74 @@ MODULES := demo cost stall unmap apply stress mutants lint kernel shell tree exp
 help:
 	@:$(info $(HELP))
 
-$(MODULES):
-	@$(LAB) $@
+demo:
+	@$(LAB) measure.demo.main
+
+cost:
+	@$(LAB) measure.cost.main
+
+stall:
+	@$(LAB) measure.stall.main
+
+unmap:
+	@$(LAB) measure.unmap.main
+
+apply:
+	@$(LAB) series.apply.main
+
+stress:
+	@$(LAB) suites.stress.main
+
+mutants:
+	@$(LAB) suites.mutants.main
+
+lint:
+	@$(LAB) check.lint.main
+
+kernel:
+	@$(LAB) build.kernel.main
+
+shell:
+	@$(LAB) suites.shell.main
+
+tree:
+	@$(LAB) series.tree.main
+
+export:
+	@$(LAB) series.export.main
+
+deps:
+	@$(LAB) core.deps.main
+
+clean:
+	@$(LAB) core.clean.main
+
+dist:
+	@$(LAB) package.dist.main
+
+deb:
+	@$(LAB) package.deb.main
 
 series:
-	@$(LAB) mails
+	@$(LAB) series.mails.main
 
 test:
-	@$(LAB) testrun
+	@$(LAB) suites.testrun.main
 
 test-full:
-	@$(LAB) testrun.full
+	@$(LAB) suites.testrun.full
 
 test-lab:
-	@$(LAB) testrun.lab
+	@$(LAB) suites.testrun.lab
 
 test-deb:
-	@$(LAB) debtest
+	@$(LAB) suites.debtest.main
 
 test-mm:
-	@$(LAB) mmtests
+	@$(LAB) suites.mmtests.main
 
 check-series:
-	@$(LAB) check
+	@$(LAB) check.check_series.main
 
 bench:
 	@$(LAB) bench.run
@@ -101,4 +146,4 @@ report:
 	@$(LAB) bench.report
 
 distclean:
-	@$(LAB) clean.everything
+	@$(LAB) core.clean.everything

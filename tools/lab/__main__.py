@@ -7,9 +7,9 @@ import signal
 import sys
 from types import FrameType
 
-from . import proc
-from .proc import LabError
-from .settings import Settings
+from .core import proc
+from .core.proc import LabError
+from .core.settings import Settings
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
@@ -18,10 +18,10 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 def run(command: str, settings: Settings) -> int:
-    """Call "module" (its main) or "module.function"."""
-    module, _, function = command.partition(".")
+    """Call "module.function"."""
+    module, _, function = command.rpartition(".")
     main = getattr(importlib.import_module(f".{module}", __package__),
-                   function or "main")
+                   function)
     try:
         return int(main(settings))
     finally:

@@ -1,15 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Read after the Makefile of the KVM selftests. Builds lab/NAME.c as one of them.
+# Read after the Makefile of the KVM selftests. Builds lab/GROUP/NAME.c as one
+# of them, with the code in lab/lib/ and in lab/GROUP/lib/.
 
-LAB_LIB := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard lab/lib/*.c))
-LAB_PROGS := $(patsubst %.c,$(OUTPUT)/%,$(wildcard lab/*.c))
+lab_objects = $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard $(1)/*.c))
 
-$(LAB_LIB) $(LAB_PROGS:=.o): $(OUTPUT)/%.o: %.c $(GEN_HDRS)
+LAB_GROUPS := lab/measure lab/stress lab/bench
+LAB_LIBS := $(foreach dir,lab $(LAB_GROUPS),$(call lab_objects,$(dir)/lib))
+LAB_MAINS := $(foreach dir,$(LAB_GROUPS),$(call lab_objects,$(dir)))
+
+$(LAB_LIBS) $(LAB_MAINS): $(OUTPUT)/%.o: %.c $(GEN_HDRS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -c $< -o $@
 
-$(LAB_PROGS): %: %.o $(LAB_LIB) $(LIBKVM_OBJS)
-	$(CC) $(CFLAGS) $(LDFLAGS) $< $(LAB_LIB) $(LIBKVM_OBJS) $(LDLIBS) -o $@
+lab_libs = $(filter $(OUTPUT)/lab/lib/% $(@D)/lib/%,$(LAB_LIBS))
 
--include $(LAB_LIB:.o=.d) $(LAB_PROGS:=.d)
+$(LAB_MAINS:.o=): %: %.o $(LAB_LIBS) $(LIBKVM_OBJS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $< $(lab_libs) $(LIBKVM_OBJS) $(LDLIBS) -o $@
+
+-include $(LAB_LIBS:.o=.d) $(LAB_MAINS:.o=.d)

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from .. import apt, cache, deps, proc
-from ..proc import LabError, say
-from ..settings import Settings
-from ..targets import Arch
+from ..core import apt, cache, deps, proc
+from ..core.platforms import Arch
+from ..core.proc import LabError, say
+from ..core.settings import Settings
 
 CLIENT_LIBRARY = "libmemcached.so.11"
 

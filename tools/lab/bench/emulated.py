@@ -5,10 +5,13 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import boot, deps, kernel, measure, proc
-from ..proc import LabError
-from ..settings import Settings
-from ..targets import Arch
+from ..build import kernel
+from ..core import deps, proc
+from ..core.platforms import Arch
+from ..core.proc import LabError
+from ..core.settings import Settings
+from ..host import boot
+from ..measure import sampling
 from . import host, provenance, workloads
 from .options import Options
 from .workloads import Case
@@ -65,7 +68,7 @@ class Emulated(Kernels):
         pending, scale = list(cases), self._options.scale
 
         def on_line(line: str) -> None:
-            for figures in measure.parse([line], "bench"):
+            for figures in sampling.parse([line], "bench"):
                 on_result(pending.pop(0), figures)
 
         console = boot.run(

@@ -4,10 +4,12 @@
 import shutil
 from pathlib import Path
 
-from .. import deps, farm, files, kconfig, source
-from ..proc import say
-from ..settings import LAB, Settings
-from ..targets import Arch
+from ..build import farm, kconfig
+from ..core import deps, files
+from ..core.platforms import Arch
+from ..core.proc import say
+from ..core.settings import LAB, Settings
+from ..series import source
 
 
 def build(settings: Settings, arch: Arch) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from ..measure import Figures
+from ..measure.sampling import Figures
 from .workloads import Case
 
 LRU_GEN = Path("/sys/kernel/mm/lru_gen/enabled")

@@ -6,10 +6,12 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from .. import cache, initramfs, proc, userspace
-from ..proc import LabError
-from ..settings import Settings
-from ..targets import Arch
+from ..build import userspace
+from ..core import cache, proc
+from ..core.platforms import Arch
+from ..core.proc import LabError
+from ..core.settings import Settings
+from ..host import initramfs
 from . import debian, guest_kernel
 
 LOADER = "ld.so"
@@ -19,7 +21,7 @@ def _compile(settings: Settings, arch: Arch, name: str,
              *more: str | Path) -> Path:
     program = settings.cache.scratch() / name
     proc.output([f"{arch.cross}gcc", "-O2", "-s", "-D_GNU_SOURCE", "-o", program,
-                 settings.repo / userspace.PROGRAMS / f"guest/{name}.c", *more])
+                 settings.repo / userspace.PROGRAMS / f"bench/guest/{name}.c", *more])
     return program
 
 
@@ -39,7 +41,7 @@ def _assemble(settings: Settings, arch: Arch, folder: Path) -> None:
     (folder / Path(loader).name).rename(folder / LOADER)
     shutil.move(guest_kernel.build(settings, arch), folder / "guest-kernel")
     for program in userspace.build(settings, arch,
-                                   ["lab/bench", "lab/mmu_stress"]):
+                                   ["lab/bench/bench", "lab/bench/mmu_stress"]):
         shutil.move(program, folder)
 
     agent = _compile(settings, arch, "agent", "-static")

@@ -13,9 +13,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from .. import measure, proc
-from ..proc import LabError, say
-from ..targets import Arch
+from ..core import proc
+from ..core.platforms import Arch
+from ..core.proc import LabError, say
+from ..measure import sampling
 from . import host, provenance, workloads
 from .options import Options
 from .workloads import Case
@@ -192,16 +193,16 @@ class Native:
     def _switch(self, side: str) -> None:
         _write(host.LRU_GEN, "y")
         everything = int(_setting(host.LRU_GEN), 16)
-        if side == "series" and not everything & measure.BATCHING:
+        if side == "series" and not everything & sampling.BATCHING:
             raise LabError("the running kernel cannot batch: boot the series, "
                            "or use SIDES=classic,base")
         if side != "series":
             _write(host.LRU_GEN, "n" if side == "classic"
-                   else everything & ~measure.BATCHING)
+                   else everything & ~sampling.BATCHING)
         if LOCKLESS.exists():
             _write(LOCKLESS, "Y" if side == "series" else "N")
 
-    def _run_once(self, case: Case, disk: Path, seed: int) -> measure.Figures:
+    def _run_once(self, case: Case, disk: Path, seed: int) -> sampling.Figures:
         with Undo() as undo:
             with _uninterrupted():
                 MEMCG.mkdir()
@@ -216,7 +217,7 @@ class Native:
                     stdout=subprocess.PIPE, stderr=subprocess.PIPE)
                 undo.add(lambda: _stop(driver))
             out, err = map(proc.decode, driver.communicate())
-        results = measure.parse(out.splitlines(), "bench")
+        results = sampling.parse(out.splitlines(), "bench")
         if driver.returncode or len(results) != 1:
             say(out + err)
             raise LabError(f"{case} failed, as it says above")

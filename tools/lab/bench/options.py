@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..proc import LabError
-from ..settings import Settings
+from ..core.proc import LabError
+from ..core.settings import Settings
 from . import workloads
 
 SIDES = ("classic", "base", "series")

@@ -8,8 +8,8 @@ import re
 import shutil
 from pathlib import Path
 
-from .. import proc
-from ..settings import Settings
+from ..core import proc
+from ..core.settings import Settings
 
 
 def kernel(version: str, image: bytes, config: str) -> dict[str, str]:

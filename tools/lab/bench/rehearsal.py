@@ -4,10 +4,11 @@
 import tarfile
 from pathlib import Path
 
-from .. import boot, kernel
-from ..proc import say
-from ..settings import LAB, Settings
-from ..targets import Arch
+from ..build import kernel
+from ..core.platforms import Arch
+from ..core.proc import say
+from ..core.settings import LAB, Settings
+from ..host import boot
 from . import debian, kit
 
 _SECONDS = 3600

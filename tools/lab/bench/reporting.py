@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import files
-from ..files import File
-from ..proc import LabError, say
-from ..settings import Settings
-from . import compare, options, plot, stats, store, tables, workloads
-from .compare import Group
-from .store import Run
+from ..core import files
+from ..core.files import File
+from ..core.proc import LabError, say
+from ..core.settings import Settings
+from ..measure import compare, plot, stats, store, tables
+from ..measure.compare import Group
+from ..measure.store import Run
+from . import options, workloads
 
 _CLOCKS = {"icount": "a nanosecond is one instruction", "wall": "wall time"}
 
@@ -84,7 +85,7 @@ def _add_groups(report: Report, groups: Sequence[Group], title: str,
 
 
 def _add_study(report: Report, run: Run, name: str) -> None:
-    module = importlib.import_module(f"..{name}", __package__)
+    module = importlib.import_module(f"..measure.{name}", __package__)
     samples = [sample for sample in run.samples if sample["workload"] == name]
     try:
         report.parts += [f"### {name}", module.render(samples)]

@@ -9,17 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .. import cache
-from ..boot import CutShort
-from ..measure import Figures
-from ..proc import LabError, say
-from ..settings import Settings
-from ..targets import Arch
-from . import (emulated, kit, native, options, provenance, rehearsal, reporting,
-               store, workloads)
+from ..core import cache
+from ..core.platforms import Arch
+from ..core.proc import LabError, say
+from ..core.settings import Settings
+from ..host.boot import CutShort
+from ..measure import store
+from ..measure.sampling import Figures
+from ..measure.store import Run
+from . import emulated, kit, native, options, provenance, rehearsal, reporting, workloads
 from .host import Host
 from .options import Options
-from .store import Run
 from .workloads import Case
 
 # A round's number, a side, and the cases that it has yet to run.
@@ -139,7 +139,7 @@ def _workloads(settings: Settings, arch: Arch, chosen: Options,
 
 def _study(settings: Settings, arch: Arch, chosen: Options,
            name: str) -> list[Run]:
-    module = importlib.import_module(f"..{name}", __package__)
+    module = importlib.import_module(f"..measure.{name}", __package__)
     if arch.name not in module.ARCHES:
         say(f"{arch.name}: {name} is measured on {', '.join(module.ARCHES)} only")
         return []

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The workloads: their sizes, and how programs/bench.c is asked to run them."""
+"""The workloads: their sizes, and how programs/bench/bench.c is asked to run them."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..targets import Arch
+from ..core.platforms import Arch
 from .kit import LOADER
 
 NAMES = ("memcached", "sort", "chase", "mmu_stress", "density", "teardown")

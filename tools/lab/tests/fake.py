@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from ..settings import LAB
+from lab.core.settings import LAB
 
 # Enough of Kbuild for the lab. Like a compiler, it writes its output in
 # place, and like Kbuild it records a finished target in a .cmd file.

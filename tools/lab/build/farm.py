@@ -1,0 +1,133 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A kernel tree to build in: hard links to the source, plus changed files.
+
+Only files whose content differs are replaced, so after a change to the series
+make rebuilds just what the change affects.
+"""
+
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..core import cache, files, proc
+from ..core.files import File, Files
+from ..core.platforms import Arch
+from ..core.proc import LabError, say
+from ..core.settings import Settings
+from ..series.source import Source
+
+# Equal sources give equal images, and an unchanged one is not linked again.
+_REPRODUCIBLE = {"KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 2026",
+                 "KBUILD_BUILD_USER": "lab", "KBUILD_BUILD_HOST": "lab",
+                 "KBUILD_BUILD_VERSION": "1"}
+_PROGRESS_SECONDS = 30
+
+
+class Farm:
+    def __init__(self, path: Path, source: Source, lock: int) -> None:
+        self.path = path
+        self.build = path / "build"
+        self._source = source
+        self._lock = lock
+
+    def recall(self, name: str) -> str:
+        """What remember() stored, or an empty string."""
+        file = files.read(self.path / f".lab-{name}")
+        return proc.decode(file.data) if file else ""
+
+    def remember(self, name: str, value: str) -> None:
+        files.write(self.path / f".lab-{name}", File(proc.encode(value)))
+
+    @property
+    def interrupted(self) -> bool:
+        """May the last make have left a file half written?"""
+        return bool(self.recall("making"))
+
+    def sync(self, overlay: Files) -> None:
+        """Make the tree the pristine source plus `overlay`."""
+        names = sorted({*self.recall("overlay").splitlines(), *overlay})
+        self.remember("overlay", "\n".join(names))
+        for name in names:
+            files.write(self.path / name, overlay[name] if name in overlay
+                        else files.read(self._source.path / name))
+        self.remember("overlay", "\n".join(overlay))
+
+    def _discard_unfinished(self) -> None:
+        """Delete what a killed make may have left half written.
+
+        Kbuild writes .NAME.cmd once NAME is complete.
+        """
+        for record in self.build.rglob(".*.cmd"):
+            target = record.with_name(record.name[1:-len(".cmd")])
+            if not record.read_bytes().endswith(b"\n"):
+                record.unlink()
+            elif (target.is_file()
+                  and target.stat().st_mtime > record.stat().st_mtime):
+                target.unlink()
+
+    def make(self, log: Path, *args: str | Path) -> None:
+        """Run make, with its output in `log` and a sign of life on screen."""
+        if self.interrupted:
+            self._discard_unfinished()
+        self.remember("making", "yes")
+        started = time.monotonic()
+        with log.open("ab") as out:
+            child = proc.start(["make", f"-j{proc.cores()}", *args],
+                               cwd=self.path, stdout=out, stderr=out,
+                               env=proc.clean_env(**_REPRODUCIBLE),
+                               pass_fds=[self._lock])
+        while child.returncode is None:
+            try:
+                child.wait(_PROGRESS_SECONDS)
+            except subprocess.TimeoutExpired:
+                minutes, seconds = divmod(int(time.monotonic() - started), 60)
+                count = log.read_bytes().count(b"\n  CC ")
+                say(f"  {self.path.name}: {minutes}:{seconds:02}"
+                    + f", {count} files compiled" * bool(count))
+        # A mistake in the source stops make in good order.
+        if not child.returncode or b" error: " in log.read_bytes():
+            self.remember("making", "")
+        if child.returncode:
+            raise LabError(f"building {self.path.name} failed"
+                           f"{_first_error(log)}: see {log}")
+
+    def kbuild(self, arch: Arch, log: Path, *args: str) -> None:
+        self.make(log, "O=build", f"ARCH={arch.kbuild}",
+                  f"CROSS_COMPILE={arch.cross}", *args)
+
+
+def _first_error(log: Path) -> str:
+    for line in log.read_text(errors="replace").splitlines():
+        if any(mark in line for mark in ("error:", "undefined ref", "*** ")):
+            return f" ({line.strip()})"
+    return ""
+
+
+def compiler(arch: Arch) -> str:
+    return proc.output([f"{arch.cross}gcc", "--version"])
+
+
+@contextmanager
+def use(settings: Settings, source: Source, name: str,
+        like: str | None = None) -> Iterator[Farm]:
+    """Lock the farm `name`. A new one is a copy of `like`, if that exists."""
+    path = settings.cache.builds / source.name / name
+    with cache.locked(path) as lock:
+        if not path.exists():
+            with cache.staged(path) as new:
+                if like and path.with_name(like).exists():
+                    _clone(path.with_name(like), new)
+                else:
+                    proc.output(["cp", "-al", source.path, new])
+        yield Farm(path, source, lock)
+
+
+def _clone(original: Path, new: Path) -> None:
+    with cache.locked(original):
+        proc.output(["cp", "-al", original, new])
+        # Compilers overwrite their output, so that cannot be linked.
+        cache.remove(new / "build")
+        if (original / "build").exists():
+            proc.output(["cp", "-a", original / "build", new])

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Configure a kernel: tinyconfig plus the lab's fragments."""
+
+import re
+from pathlib import Path
+
+from ..core import files, proc
+from ..core.files import File, Files
+from ..core.platforms import Arch, Flavor
+from ..core.proc import LabError
+from ..core.settings import Settings
+from . import farm
+from .farm import Farm
+
+
+def options(text: str) -> dict[str, str]:
+    return dict(re.findall(r"^(CONFIG_\w+)=(.*)$", text, re.M))
+
+
+def dropped(wanted: str, config: str) -> list[str]:
+    """The wanted options that Kconfig overruled, which it does silently."""
+    final = options(config)
+    return [f"{name}={value}" for name, value in options(wanted).items()
+            if final.get(name, "n") != value
+            # KVM has no prompt on powerpc, and follows the code that uses it.
+            and not (name == "CONFIG_KVM" and name in final)]
+
+
+def fragments(settings: Settings, *names: str) -> str:
+    folder = settings.repo / "tools/lab/configs"
+    return "".join((folder / f"{name}.config").read_text() for name in names)
+
+
+def wanted(settings: Settings, flavor: Flavor, *more: str) -> str:
+    return fragments(settings, "common", flavor.arch, *flavor.fragments, *more)
+
+
+def settle(tree: Farm, arch: Arch, text: str, overlay: Files, log: Path,
+           *args: str, tiny: bool = True) -> str:
+    """Return the configuration that Kconfig makes of `text`.
+
+    What `text` leaves open is as in tinyconfig, or else takes its default.
+    """
+    state = files.digest({name: file for name, file in overlay.items()
+                          if "Kconfig" in name}, text, farm.compiler(arch),
+                         *args, *["whole"] * (not tiny))
+    config = tree.build / ".config"
+    if tree.recall("config") != state or not config.exists():
+        tree.remember("config", "")
+        if tiny:
+            tree.kbuild(arch, log, *args, "tinyconfig")
+            text = config.read_text() + text
+        files.write(config, File(proc.encode(text)))
+        tree.kbuild(arch, log, *args, "olddefconfig")
+        tree.remember("config", state)
+    return proc.decode(config.read_bytes())
+
+
+def require(tree: Farm, wanted: str, config: str) -> None:
+    lost = dropped(wanted, config)
+    if lost:
+        raise LabError(f"Kconfig dropped {', '.join(lost)}: "
+                       f"see {tree.build}/.config")
+
+
+def configure(tree: Farm, arch: Arch, wanted: str, overlay: Files,
+              log: Path) -> None:
+    require(tree, wanted, settle(tree, arch, wanted, overlay, log))

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Compile the kernel files that a change affects, and no others.
+
+Warnings are errors here, so an object that make finds built had none.
+"""
+
+import re
+from collections.abc import Iterable
+
+from ..build import farm, kconfig, memo
+from ..build.farm import Farm
+from ..core import deps, files
+from ..core.files import Files
+from ..core.platforms import Arch
+from ..core.proc import LabError
+from ..core.settings import Settings
+from ..series import source
+from . import check_symbols, diagnostics, lint_kernel
+from .check_configs import Config
+
+# Callers and handlers of aging that the series itself may leave alone.
+_WITNESSES = ("mm/rmap.c", "virt/kvm/kvm_main.c", "arch/s390/kvm/s390/s390.c")
+
+# Kbuild compiles any file that it is asked for, even one that the
+# configuration leaves out. So: the option that a file needs, by its name.
+_NEEDS = {"kvm/": "KVM_COMMON", "mm/damon/": "DAMON_VADDR",
+          "mm/khugepaged": "TRANSPARENT_HUGEPAGE",
+          "mm/mmu_notifier": "MMU_NOTIFIER", "/tdp_": "X86_64",
+          "book3s.*_(hv|radix)": "KVM_BOOK3S_HV_POSSIBLE",
+          "book3s_pr": "KVM_BOOK3S_PR_POSSIBLE"}
+
+
+def concerns(arch: Arch, name: str) -> bool:
+    """Can this file change the kernel of `arch`?"""
+    if name.startswith("arch/"):
+        return name.startswith(f"arch/{arch.name}/")
+    return "/" in name and not name.startswith(("Documentation/", "tools/"))
+
+
+def affected(arch: Arch, touched: Iterable[str],
+             in_series: Iterable[str]) -> list[str]:
+    """The C files to compile after a change to the files `touched`.
+
+    A header or Kconfig file brings in its side's files of the whole series,
+    KVM's or mm's. So a caller that is converted too late shows.
+    """
+    touched = [name for name in touched if concerns(arch, name)]
+    sides = {"kvm" in name for name in touched if not name.endswith(".c")}
+    users = [name for name in (*in_series, *_WITNESSES)
+             if ("kvm" in name) in sides or (sides and name.startswith("virt/"))]
+    return sorted({name for name in (*touched, *users)
+                   if lint_kernel.objects(arch, name)})
+
+
+def _compile(settings: Settings, tree: Farm, config: Config, changes: Files,
+             names: list[str]) -> list[str]:
+    """Return the objects."""
+    arch, log = config.arch, settings.cache.log(tree.path.name)
+    tree.sync(changes)
+    final = kconfig.settle(tree, arch, config.text(settings), changes, log,
+                           *config.args, tiny=not config.debian)
+    kconfig.require(tree, config.required, final)
+    objects = [target for name in names
+               if all(f"\nCONFIG_{option}=" in final for pattern, option
+                      in _NEEDS.items() if re.search(pattern, name))
+               for target in lint_kernel.objects(arch, name)]
+    try:
+        tree.kbuild(arch, log, *config.args, "--keep-going",
+                    "--output-sync=line", "W=e", "prepare", *objects)
+    except LabError as error:
+        found = diagnostics.parse(log.read_text(errors="replace"), tree.path,
+                                  tree.build)
+        raise LabError("; ".join(map(str, sorted(found)[:3])) + f": see {log}"
+                       if found else str(error)) from None
+    return objects
+
+
+def check(settings: Settings, config: Config, before: Files, after: Files,
+          in_series: Iterable[str]) -> list[str]:
+    """Check the step between two sets of changes to the pristine source."""
+    arch, pristine = config.arch, source.get(settings)
+    after = {name: file for name, file in after.items() if concerns(arch, name)}
+    new = {name: file for name, file in after.items()
+           if name not in before or before[name] != file}
+    old = {name: before.get(name) or files.read(pristine.path / name)
+           for name in new}
+    names = [name for name in affected(arch, new, in_series)
+             if after.get(name, (pristine.path / name).exists())]
+    deps.require(settings, config.tools)
+    inputs = {name: file for name, file in after.items()
+              if name in names or not name.endswith(".c")}
+
+    def run() -> list[str]:
+        with farm.use(settings, pristine, f"check-{config.name}") as tree:
+            objects = [check_symbols.read(tree.build, name, f"{arch.cross}nm")
+                       for name in _compile(settings, tree, config, after, names)]
+            return (check_symbols.undefined(objects, old, new)
+                    + check_symbols.unexported(objects, old, new, tree.path,
+                                               arch.name))
+
+    return memo.unless_passed(settings, files.digest(
+        inputs, files.digest(old), config.text(settings), config.required,
+        config.compiler, *names), run)

@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The configurations in which make check-series compiles the series."""
+
+from dataclasses import dataclass, replace
+
+from ..build import kconfig
+from ..core import apt, cache, deps, platforms, proc
+from ..core.deps import Tool
+from ..core.platforms import Arch
+from ..core.proc import LabError, say
+from ..core.settings import Settings
+from ..series import source, stored
+
+_CLANG = 19
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str
+    arch: Arch
+    options: str = ""               # set, and must hold; without CONFIG_
+    follow: str = ""                # not set, and must hold all the same
+    fragments: tuple[str, ...] = ()  # as far as `options` allows them
+    clang: bool = False
+    debian: bool = False            # start from Debian's, and not the lab's
+
+    @property
+    def args(self) -> list[str]:
+        """For every run of Kbuild."""
+        return [f"LLVM=-{_CLANG}"] * self.clang
+
+    @property
+    def tools(self) -> list[Tool]:
+        tools = deps.to_compile(self.arch)
+        if self.clang:
+            tools += [Tool(f"{program}-{_CLANG}", f"{package}-{_CLANG}")
+                      for program, package in (("clang", "clang"),
+                                               ("ld.lld", "lld"),
+                                               ("llvm-nm", "llvm"))]
+        return tools + [Tool("/usr/include/elfutils/libdw.h",
+                             "libdw-dev")] * self.debian
+
+    @property
+    def compiler(self) -> str:
+        name = f"clang-{_CLANG}" if self.clang else f"{self.arch.cross}gcc"
+        return proc.output([name, "--version"])
+
+    @property
+    def required(self) -> str:
+        return _lines(f"{self.options} {self.follow}")
+
+    def text(self, settings: Settings) -> str:
+        if self.debian:
+            return _debian(settings, self.arch)
+        own = [self.arch.name] * (self.arch.name in platforms.ARCHES)
+        return (kconfig.fragments(settings, "common", *own, *self.fragments)
+                + _lines(self.options))
+
+
+def _lines(options: str) -> str:
+    return "".join(f"CONFIG_{option}\n" for option in options.split())
+
+
+def _debian(settings: Settings, arch: Arch) -> str:
+    """The configuration of Debian's own kernel, from the source's suite."""
+    package = f"linux-config-{stored.VERSION}"
+    path = settings.cache.downloads / f"config-{arch.name}"
+    with cache.locked(path):
+        if not path.exists():
+            deps.require(settings, deps.DOWNLOAD)
+            say(f"Downloading {package} for {arch.debian}")
+            root = apt.Archive(settings.cache, [source.SUITE],
+                               arch.debian).unpack(package)
+            flavor = arch.debian.replace("ppc64el", "powerpc64le")
+            packed = (root / "usr/src" / package
+                      / f"config.{arch.debian}_none_{flavor}.xz")
+            if not packed.exists():
+                raise LabError(f"{package} has no {packed.name}")
+            with cache.staged(path) as new:
+                new.write_text(proc.output(["xz", "-dc", packed]))
+    return path.read_text()
+
+
+_X86, _ARM64, _POWERPC = platforms.ARCHES.values()
+# These are only compiled, so only their names matter.
+_RISCV = replace(_X86, name="riscv", machine="riscv64", kbuild="riscv")
+_S390 = replace(_X86, name="s390", machine="s390x", kbuild="s390")
+_ON, _OFF = "LRU_GEN_SECONDARY_MMU=y", "LRU_GEN_SECONDARY_MMU=n"
+# PR KVM is built only by this fragment.
+_HV_AND_PR = ("debug-powerpc",)
+
+# After every patch. Nothing of the series can be required of these.
+STEPWISE = (Config("x86", _X86, follow="KVM=y LRU_GEN=y"),
+            Config("arm64", _ARM64, follow="KVM=y LRU_GEN=y"),
+            Config("powerpc", _POWERPC, fragments=_HV_AND_PR,
+                   follow="KVM_BOOK3S_64_HV=m KVM_BOOK3S_64_PR=m LRU_GEN=y"))
+
+AT_THE_TIP = (
+    Config("riscv", _RISCV, "MMU=y KVM=y", f"LRU_GEN=y {_OFF}"),
+    Config("s390", _S390, "KVM=y", f"LRU_GEN=y {_OFF}"),
+    Config("x86-32bit", replace(_X86, kbuild="i386"),
+           "64BIT=n M686=y HIGHMEM4G=y X86_PAE=y KVM_AMD=y", f"X86_32=y {_ON}"),
+    Config("powerpc-big-endian", _POWERPC,
+           "CPU_LITTLE_ENDIAN=n CPU_BIG_ENDIAN=y PPC_64K_PAGES=n "
+           "PPC_4K_PAGES=y KVM_BOOK3S_64_HV=y", _ON),
+    Config("powerpc-32bit", _POWERPC,
+           "PPC64=n PPC_BOOK3S_32=y CPU_LITTLE_ENDIAN=n SMP=n KVM_BOOK3S_32=y",
+           _ON),
+    Config("x86-no-notifier", _X86, "VIRTUALIZATION=n",
+           f"MMU_NOTIFIER=n LRU_GEN=y {_OFF}"),
+    Config("x86-no-lru-gen", _X86, "LRU_GEN=n", f"KVM=y {_OFF}"),
+    Config("x86-no-batching", _X86, _OFF, "KVM=y LRU_GEN=y"),
+    Config("x86-module", _X86, "MODULES=y KVM=m KVM_AMD=m", f"KVM_X86=m {_ON}"),
+    Config("powerpc-module", _POWERPC, fragments=_HV_AND_PR,
+           follow=f"KVM_BOOK3S_64_HV=m KVM_BOOK3S_64_PR=m {_ON}"),
+    Config("x86-rt", _X86, fragments=("rt",), follow=f"PREEMPT_RT=y {_ON}"),
+    *(replace(config, name=f"{config.name}-clang", clang=True,
+              follow=f"{config.follow} CC_IS_CLANG=y {_ON}")
+      for config in STEPWISE),
+    *(Config(f"{arch.name}-debian", arch, follow=_ON, debian=True)
+      for arch in platforms.ARCHES.values()),
+)

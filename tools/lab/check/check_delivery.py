@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Check the mails and the tarball by using them as their readers do."""
+
+import re
+from pathlib import Path
+
+from ..build import farm, memo
+from ..core import deps, files, git, proc
+from ..core.files import Files
+from ..core.settings import Settings
+from ..package import dist
+from ..series import apply, mails, overlay, replay, source, stored
+from ..series.stored import Patch
+
+# Who must hear of a patch, by the files that it touches.
+_LISTS = {r"^mm/|selftests/mm/|Documentation/.*mm/|mmu_notifier": "linux-mm@kvack.org",
+          r"^mm/damon/": "damon@lists.linux.dev",
+          r"^arch/x86/kvm/|linux/kvm|selftests/kvm/|virt/kvm/": "kvm@vger.kernel.org",
+          r"^arch/arm64/": "kvmarm@lists.linux.dev",
+          r"/powerpc/": "linuxppc-dev@lists.ozlabs.org",
+          r"^arch/riscv/": "kvm-riscv@lists.infradead.org",
+          r"^arch/s390/": "linux-s390@vger.kernel.org",
+          r"^Documentation/": "linux-doc@vger.kernel.org",
+          r"/selftests/": "linux-kselftest@vger.kernel.org"}
+
+
+def _real(patches: list[Patch]) -> list[Patch]:
+    return [patch for patch in patches if not patch.is_cover]
+
+
+def _kernel(settings: Settings, patches: list[Patch]) -> Path:
+    """As much of the pristine source as the series touches."""
+    folder = settings.cache.scratch()
+    files.write_all(folder, files.read_all(source.get(settings).path,
+                                           stored.paths(patches)))
+    return folder
+
+
+def _contents(folder: Path) -> Files:
+    """All but the records of git and quilt."""
+    paths = (path.relative_to(folder) for path in folder.rglob("*")
+             if path.is_file())
+    return files.read_all(folder, (str(path) for path in paths
+                                   if path.parts[0] not in (".git", ".pc")))
+
+
+def _compare(settings: Settings, patches: list[Patch], how: str,
+             result: Path) -> list[str]:
+    applied = _kernel(settings, patches)
+    apply.to(applied, _real(patches))
+    ours, theirs = _contents(applied), _contents(result)
+    return [f"{how} and make apply differ in {name}"
+            for name in sorted({*ours, *theirs})
+            if ours.get(name) != theirs.get(name)]
+
+
+def git_am(settings: Settings) -> list[str]:
+    patches, pristine = mails.patches_of(settings), source.get(settings)
+    kernel = _kernel(settings, patches)
+    replay.commit_base(kernel, pristine.version)
+    git.run(kernel, "am", mails.mbox(mails.write(settings, pristine, patches)),
+            env=mails.UNCONFIGURED | git.identity("COMMITTER", patches[0].author))
+    logged = git.names(kernel, "log", "--format=%an <%ae>%n%B", "base..",
+                       "--no-show-signature")
+    return _compare(settings, patches, "git am", kernel) + [
+        f"git am changes the author or the message of '{patch.subject}'"
+        for patch in _real(patches)
+        if f"{patch.author}\n{patch.message}" not in logged]
+
+
+def tarball(settings: Settings) -> list[str]:
+    deps.require(settings, deps.named("patch", "quilt"))
+    patches, out = mails.patches_of(settings), settings.cache.scratch()
+    path = dist.write(settings, patches, out)
+    proc.output(["sha256sum", "-c", f"{path.name}.sha256"], out)
+    proc.output(["tar", "-xf", path], out)
+    top = out / path.name.removesuffix(".tar.xz")
+    proc.output(["sha256sum", "-c", "SHA256SUMS"], top)
+    patch = ["patch", "-p1", "--batch", "--fuzz=0", "-i"]
+    ways = {"the combined patch": [[*patch, f"{top}/{dist.NAME}.patch"]],
+            "patch -p1": [[*patch, str(each)] for each
+                          in sorted(top.glob("patches/*.patch"))],
+            "quilt": [["quilt", "--quiltrc=-", "push", "-a", "--fuzz=0"]]}
+    problems = []
+    for how, commands in ways.items():
+        kernel = _kernel(settings, patches)
+        for command in commands:
+            proc.output(command, kernel,
+                        env=proc.clean_env(QUILT_PATCHES=f"{top}/patches"))
+        problems += _compare(settings, patches, how, kernel)
+    return problems
+
+
+def missing_lists(patch: Patch, found: str) -> list[str]:
+    return [f"get_maintainer.pl misses {address} for '{patch.subject}'"
+            for pattern, address in _LISTS.items() if address not in found.split()
+            and any(re.search(pattern, name) for name in patch.paths)]
+
+
+def recipients(settings: Settings) -> list[str]:
+    deps.require(settings, deps.named("perl"))
+    patches, pristine = _real(mails.patches_of(settings)), source.get(settings)
+    changes = overlay.get(settings)
+
+    def run() -> list[str]:
+        with farm.use(settings, pristine, "check-text") as tree:
+            tree.sync(changes)
+            return [problem for patch in patches for problem in missing_lists(
+                patch, proc.output(["perl", "scripts/get_maintainer.pl", "--nom",
+                                    "--nor", "--nogit-fallback", "--norolestats",
+                                    "-f", *patch.paths], tree.path))]
+
+    return memo.unless_passed(settings, files.digest(
+        {"MAINTAINERS": changes.get("MAINTAINERS")}, repr(_LISTS),
+        *(" ".join(patch.paths) for patch in patches)), run)

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make check-series: what to check before the series is posted or packaged."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ..core import deps, files, platforms
+from ..core.files import Files
+from ..core.platforms import Arch
+from ..core.proc import LabError
+from ..core.settings import Settings
+from ..series import mails, overlay, replay, source, stored
+from ..series.stored import Patch
+from ..suites import catalog
+from ..suites.tally import Report
+from ..suites.tap import Result, Verdict
+from . import check_build, check_configs, check_delivery, check_docs, check_selftests, lint
+from .check_configs import Config
+from .lint import Check
+
+# The name that T matches, what else to print, and the check.
+Step = tuple[str, str, Check]
+
+
+def _lint(settings: Settings, check: Check, arches: list[Arch]) -> list[str]:
+    deps.require(settings, [*deps.named("sparse"), *(
+        tool for arch in arches for tool in deps.to_build(arch))])
+    return check(settings)
+
+
+def _whole(settings: Settings, arches: list[Arch]) -> Iterator[Step]:
+    yield "git-am", "", check_delivery.git_am
+    yield "dist", "", check_delivery.tarball
+    yield "recipients", "", check_delivery.recipients
+    yield "kernel-doc", "", check_docs.kernel_doc
+    yield "sphinx", "", check_docs.sphinx
+    for name, check in lint.of_series(arches).items():
+        yield f"lint-{name}", "", partial(_lint, check=check, arches=arches)
+    changes = overlay.get(settings)
+    for config in check_configs.AT_THE_TIP:
+        if config.arch.name in (arch.name for arch in arches) or (
+                len(arches) == len(platforms.ARCHES)):
+            yield f"tip-{config.name}", "", partial(
+                check_build.check, config=config, before={}, after=changes,
+                in_series=changes)
+
+
+def _states(settings: Settings, patches: list[Patch]) -> list[Files]:
+    """The changes to the source: none, then those up to each patch."""
+    states: list[Files] = [{}]
+    for patch in patches:
+        now = {**files.read_all(source.get(settings).path, patch.paths),
+               **states[-1]}
+        states.append({**now, **replay.onto_files(
+            {name: now[name] for name in patch.paths}, [patch])})
+    return states
+
+
+def _each_patch(settings: Settings, configs: list[Config]) -> Iterator[Step]:
+    patches = [patch for patch in mails.patches_of(settings)
+               if not patch.is_cover]
+    states = _states(settings, patches)
+    for config in configs:
+        arch, out = config.arch, settings.cache.scratch()
+        # mm's users of a header are the same everywhere, and slow to compile.
+        paths = [name for name in stored.paths(patches)
+                 if "kvm" in name or arch.name == "x86"]
+        for number, patch in enumerate(patches, 1):
+            name = f"patch-{number:02}-{arch.name}"
+            if check_build.affected(arch, patch.paths, paths):
+                yield name, patch.subject, partial(
+                    check_build.check, config=config, before=states[number - 1],
+                    after=states[number], in_series=paths)
+            if programs := check_selftests.buildable(
+                    check_selftests.affected(arch, patch.paths), arch,
+                    source.get(settings).path, states[number]):
+                yield f"{name}-selftests", patch.subject, partial(
+                    check_selftests.check, arch=arch, after=states[number],
+                    programs=programs, out=out)
+
+
+def main(settings: Settings) -> int:
+    arches = lint.chosen_arches(settings)
+    steps = [*_whole(settings, arches),
+             *_each_patch(settings, [config for config in check_configs.STEPWISE
+                                     if config.arch in arches])]
+    chosen = [step for step in steps if catalog.wanted(settings, step[0])]
+    if not chosen:
+        names = [name for name, subject, _ in steps if not subject]
+        raise LabError(f"T matches no check: use {', '.join(names)} "
+                       "or patch-NN-ARCH")
+    report = Report()
+    for name, subject, check in chosen:
+        try:
+            problems = check(settings)
+        except LabError as error:
+            problems = [str(error)]
+        title = name + f" ({subject})" * bool(subject)
+        report.add("series", title, [Result(
+            title, Verdict.FAIL if problems else Verdict.PASS,
+            "\n  ".join(problems))], None)
+    return report.finish()

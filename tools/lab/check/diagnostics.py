@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Read compilers' warnings, and tell the series' own from the kernel's."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core import proc
+from ..core.files import Files
+
+# The format of gcc and sparse, and that of kernel-doc.
+_FORMATS = (r"(\S+?):(\d+):(?:\d+:)? ((?:warning|(?:fatal )?error): .*)",
+            r"(?:Warning|Error): (\S+?):(\d+):? (.*)")
+
+
+@dataclass(frozen=True, order=True)
+class Finding:
+    path: str   # from the top of the kernel
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.message}"
+
+
+def parse(text: str, root: Path, cwd: Path) -> set[Finding]:
+    """The findings of a compiler that ran in `cwd`, inside the tree `root`."""
+    findings = set()
+    for line in text.splitlines():
+        for pattern in _FORMATS:
+            if match := re.fullmatch(pattern, line):
+                path = os.path.relpath(cwd / match[1], root)
+                findings.add(Finding(path, int(match[2]), match[3]))
+    return findings
+
+
+def added_lines(source: Path, changes: Files) -> dict[str, set[int]]:
+    added = {}
+    for name, file in changes.items():
+        if file and name.endswith((".c", ".h")):
+            out = proc.attempt(
+                ["diff", "--new-file", "--text", "--unchanged-line-format=",
+                 "--old-line-format=", "--new-line-format=%dn ",
+                 source / name, "-"], stdin=proc.decode(file.data))[1]
+            added[name] = set(map(int, out.split()))
+    return added
+
+
+def on_lines(findings: Iterable[Finding],
+             lines: Mapping[str, set[int]]) -> set[Finding]:
+    return {finding for finding in findings
+            if finding.line in lines.get(finding.path, ())}
+
+
+def beyond(findings: set[Finding], base: set[Finding]) -> set[Finding]:
+    """The findings of which the base has fewer. Line numbers may differ."""
+    excess = Counter((finding.path, finding.message) for finding in findings)
+    excess.subtract((finding.path, finding.message) for finding in base)
+    return {finding for finding in findings
+            if excess[finding.path, finding.message] > 0}

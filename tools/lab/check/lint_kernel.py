@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Lint: sparse and W=1 on the kernel's C files that the series changes."""
+
+from pathlib import Path
+
+from ..build import farm, kconfig
+from ..build.farm import Farm
+from ..core import files, platforms
+from ..core.files import File, Files
+from ..core.platforms import Arch
+from ..core.settings import LAB, Settings
+from ..series import overlay, source
+from . import diagnostics
+from .diagnostics import Finding
+
+# Sparse falls silent after an error. So each file is checked with this
+# mistake on its last line, and lint fails unless sparse reports it.
+_MISTAKE = (b"int *lab_planted(int __rcu **p); "
+            b"int *lab_planted(int __rcu **p) { return *p; }\n")
+
+
+def objects(arch: Arch, name: str) -> list[str]:
+    """Kbuild's targets for a C file, if this architecture compiles it."""
+    stem = name.removesuffix(".c")
+    hyp = "arch/arm64/kvm/hyp"
+    if (stem == name or name.startswith(("tools/", "Documentation/"))
+            or (name.startswith("arch/")
+                and not name.startswith(f"arch/{arch.name}/"))):
+        return []
+    if name.startswith("virt/kvm/"):
+        folder = "kvm/s390/.." if arch.name == "s390" else "kvm"
+        return [f"arch/{arch.name}/{folder}/../../../{stem}.o"]
+    if name.startswith(f"{hyp}/nvhe/"):
+        return [f"{stem}.nvhe.o"]
+    if stem == f"{hyp}/pgtable":
+        return [f"{stem}.o", f"{hyp}/nvhe/../pgtable.nvhe.o"]
+    return [f"{stem}.o"]
+
+
+def _compile(settings: Settings, tree: Farm, arch: Arch, changes: Files,
+             names: list[str]) -> set[Finding]:
+    flavor = platforms.flavor(arch, "default")
+    # PR KVM is built only by this fragment.
+    more = ("debug-powerpc",) * (arch.name == "powerpc")
+    tree.sync({**changes, "sparse.h": files.read(LAB / "sparse.h")})
+    log = settings.cache.log(f"lint-{arch.name}-prepare")
+    kconfig.configure(tree, arch, kconfig.wanted(settings, flavor, *more),
+                      changes, log)
+    # Apart, since what this compiles warns only the first time.
+    tree.kbuild(arch, log, "W=1", "prepare")
+    wanted = [target for name in names for target in objects(arch, name)]
+    for target in wanted:
+        (tree.build / target).resolve().unlink(missing_ok=True)
+    log = settings.cache.log(f"lint-{arch.name}")
+    # The output of parallel jobs must not mix within a line.
+    tree.kbuild(arch, log, "--output-sync=line", "W=1", "C=1",
+                f"CHECK=sparse -include {tree.path}/sparse.h", *wanted)
+    return diagnostics.parse(log.read_text(errors="replace"), tree.path,
+                             tree.build)
+
+
+def _check(settings: Settings, tree: Farm, arch: Arch,
+           changes: Files) -> list[str]:
+    pristine = source.get(settings).path
+    checked = {name: file for name, file in changes.items()
+               if file and objects(arch, name)}
+    if not checked:
+        return []
+    planted = {name: File(file.data + _MISTAKE)
+               for name, file in checked.items()}
+    found = _compile(settings, tree, arch, {**changes, **planted}, [*checked])
+
+    last_lines = {name: {file.data.count(b"\n")}
+                  for name, file in planted.items()}
+    bait = diagnostics.on_lines(found, last_lines)
+    taken = {finding.path for finding in bait
+             if "different address spaces" in finding.message}
+    problems = [f"{name}: sparse missed a planted __rcu mistake"
+                for name in checked if name not in taken]
+
+    # An error may be the base's, but it is why sparse fell silent.
+    problems += [str(finding) for finding in sorted(found)
+                 if problems and finding.message.startswith("error")]
+
+    found -= bait
+    ours = diagnostics.on_lines(found,
+                                diagnostics.added_lines(pristine, changes))
+    doubtful = found - ours
+    if doubtful:
+        # A header's warning may come from any of the files.
+        names = {finding.path for finding in doubtful}
+        again = [name for name in checked if (pristine / name).exists()
+                 and (name in names or not names <= checked.keys())]
+        base = _compile(settings, tree, arch, {}, again) if again else set()
+        ours |= diagnostics.beyond(doubtful, base)
+    return problems + [str(finding) for finding in sorted(ours)]
+
+
+def check(settings: Settings, arch: Arch) -> list[str]:
+    changes = overlay.for_image(settings)
+    rules = [Path(__file__), LAB / "check/diagnostics.py", LAB / "sparse.h",
+             *sorted((settings.repo / "tools/lab/configs").iterdir())]
+    state = files.digest(changes, farm.compiler(arch),
+                         *(path.read_text() for path in rules))
+    with farm.use(settings, source.get(settings), f"{arch.name}-lint") as tree:
+        if tree.recall("clean") == state:
+            return []
+        problems = _check(settings, tree, arch, changes)
+        tree.remember("clean", "" if problems else state)
+    return problems

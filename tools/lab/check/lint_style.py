@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Lint: checkpatch, MAINTAINERS, and the checkers of shell and Python."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
+from pathlib import Path
+
+from ..build import userspace
+from ..core import files, proc
+from ..core.proc import Command
+from ..core.settings import Settings
+from ..series import mails, overlay, source, stored
+
+_CHECKPATCH = (
+    "--terse", "--show-types", "--no-summary", "--color=never",
+    # Only the person who sends a patch can certify it: make series SIGNOFF=1.
+    "--no-signoff",
+    # A reminder given for every new file. maintainers() checks it instead.
+    "--ignore=FILE_PATH_CHANGES")
+
+
+def _complaints(command: Command, cwd: Path) -> list[str]:
+    status, out, err = proc.attempt(command, cwd)
+    if not status:
+        return []
+    return (out + err).splitlines() or [f"{command[0]}: status {status}"]
+
+
+def checkpatch(settings: Settings) -> list[str]:
+    pristine = source.get(settings)
+    folder = mails.write(settings, pristine, mails.patches_of(settings))
+    script: Command = ["perl", pristine.path / "scripts/checkpatch.pl",
+                       f"--root={pristine.path}", *_CHECKPATCH]
+    jobs = [([*script, mail.name], mail.parent)
+            for mail in mails.patch_files(folder)]
+    # Not from the top: a .git there would be taken for the kernel's.
+    programs = settings.repo / userspace.PROGRAMS
+    jobs += [([*script, "--file", path.relative_to(programs)], programs)
+             for path in sorted(programs.rglob("*.[ch]"))]
+    with ThreadPoolExecutor(proc.cores()) as pool:
+        return [line for lines in pool.map(_complaints, *zip(*jobs))
+                for line in lines]
+
+
+def covered(name: str, maintainers: str) -> bool:
+    """Does an entry other than "THE REST" claim this file?"""
+    parts = name.split("/")
+    for pattern in re.findall(r"^F:\s*(?!\*/?$)(\S+)", maintainers, re.M):
+        wanted = pattern.rstrip("/").split("/")
+        if (len(wanted) <= len(parts) and all(map(fnmatch, parts, wanted))
+                and (len(wanted) == len(parts) or not pattern.endswith("*"))):
+            return True
+    return False
+
+
+def maintainers(settings: Settings) -> list[str]:
+    pristine, changes = source.get(settings).path, overlay.get(settings)
+    file = changes.get("MAINTAINERS") or files.read(pristine / "MAINTAINERS")
+    text = proc.decode(file.data) if file else ""
+    return [f"{name}: no entry of MAINTAINERS covers it" for name in changes
+            if not (pristine / name).exists() and not covered(name, text)]
+
+
+def scripts(settings: Settings) -> list[str]:
+    added = [name for patch in stored.load_or_none(settings.repo)
+             for name in patch.adds]
+    shell = [".ci/run", "tools/lab/run", "tools/lab/host/init",
+             "tools/lab/bench/rehearsal.sh",
+             *(name for name in added if name.endswith(".sh"))]
+    commands: list[Command] = [
+        ["shellcheck", "--format=gcc", *shell],
+        ["flake8", "tools/lab", *(n for n in added if n.endswith(".py"))],
+        ["mypy", f"--cache-dir={settings.cache.builds}/mypy"]]
+    return [line for command in commands
+            for line in _complaints(command, settings.repo)]

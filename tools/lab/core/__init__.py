@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Processes, files, the cache, packages and platforms."""

@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Boot a kernel as an emulated KVM host, and run a script in it."""
+
+import os
+import select
+import shlex
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ..build.kernel import Kernel
+from ..core import deps, proc
+from ..core.platforms import Mode
+from ..core.proc import LabError
+from ..core.settings import Settings
+from . import initramfs, powernv
+from .console import Console
+
+OnLine = Callable[[str], None]
+
+
+class CutShort(LabError):
+    """The OOM killer ran or the time ran out, with no warning besides."""
+
+
+def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
+            files: Sequence[Path] = (), smp: int = 1, icount: bool = False,
+            memory: str = "2G", append: str = "",
+            options: Sequence[str] = ()) -> list[str]:
+    """Return QEMU's command line, with further `options` for the machine."""
+    arch = kernel.arch
+    deps.require(settings, deps.to_boot(arch))
+    root = initramfs.build(settings, arch, script, files, kernel.modules)
+    # Log level 5 shows warnings. A panic reboots, which ends QEMU.
+    arguments = (f"console={arch.console} loglevel=5 panic=-1 oops=panic "
+                 f"{mode.append} {kernel.flavor.append} {append}")
+    if arch.name == "x86":
+        # The check of the timer interrupt fails when the machine is busy.
+        arguments += " no_timer_check"
+    clock = ["-icount", "shift=0,sleep=off"] if icount else []
+    qemu = [arch.qemu, "-M", arch.board, "-cpu", mode.cpu, "-m", memory,
+            "-smp", str(1 if icount else smp), *clock, *options, "-nic", "none",
+            "-no-reboot", "-kernel", str(kernel.image), "-initrd", str(root)]
+    told = ["-append", arguments.strip()]
+    if arch.name == "powerpc":
+        told = ["-dtb", str(powernv.device_tree(qemu + told, root.parent))]
+    return [*qemu, *told, "-nographic"]
+
+
+def watch(qemu: Sequence[str], log: Path, timeout: float,
+          on_line: OnLine | None = None, renew: str = "") -> Console:
+    """Run QEMU until the script ends, QEMU ends or the time is up.
+
+    The time starts again at each line of the script that begins with `renew`.
+    """
+    console = Console(log)
+    deadline = time.monotonic() + timeout
+    child = proc.start(qemu, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert child.stdout
+    pending = b""
+    with child, log.open("wb", buffering=0) as out:
+        try:
+            out.write(shlex.join(qemu).encode() + b"\n")
+            while console.status is None:
+                left = deadline - time.monotonic()
+                if (left <= 0
+                        or not select.select([child.stdout], [], [], left)[0]):
+                    console.timeout = timeout
+                    break
+                data = os.read(child.stdout.fileno(), 65536)
+                if not data:
+                    break
+                out.write(data.replace(b"\r", b""))
+                *lines, pending = (pending + data).split(b"\n")
+                for raw in lines:
+                    line = console.feed(raw.decode(errors="replace"))
+                    if line and renew and line.startswith(renew):
+                        deadline = time.monotonic() + timeout
+                    if line and on_line:
+                        on_line(line)
+        finally:
+            child.kill()
+    return console
+
+
+def new_log(settings: Settings, name: str, kernel: Kernel, mode: Mode) -> Path:
+    return settings.cache.log(
+        f"{name}-{kernel.arch.name}-{kernel.flavor.name}-{mode.name}"
+        + "-base" * (not kernel.patched))
+
+
+def run(settings: Settings, kernel: Kernel, mode: Mode, script: str,
+        files: Sequence[Path] = (), name: str = "boot", smp: int = 1,
+        icount: bool = False, memory: str = "2G", append: str = "",
+        timeout: float = 300, on_line: OnLine | None = None,
+        options: Sequence[str] = (), renew: str = "") -> Console:
+    """Run `script` under "sh -e", with `files` in /bin.
+
+    With `icount` there is one CPU, and a nanosecond is one instruction.
+    A hang, a panic, a kernel warning or a failing script raises LabError.
+    """
+    qemu = command(settings, kernel, mode, script, files, smp, icount, memory,
+                   append, options)
+    console = watch(qemu, new_log(settings, name, kernel, mode),
+                    timeout * kernel.flavor.slowdown, on_line, renew)
+    if console.problem:
+        error = CutShort if console.cut_short else LabError
+        raise error(f"{console.problem}: see {console.log}")
+    return console

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Count a host kernel's instructions by call path, with a QEMU plugin."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..build import userspace
+from ..core import proc
+from ..core.proc import LabError
+from ..core.settings import Settings
+
+SOURCE = f"{userspace.PROGRAMS}/measure/qemu/calltree.c"
+OUTSIDE = "(not kernel text)"
+
+
+@dataclass(frozen=True)
+class Node:
+    """What the last function of a call path ran itself."""
+
+    path: tuple[str, ...]
+    calls: int
+    instructions: int
+
+
+def functions(system_map: str) -> dict[int, str]:
+    """The function that starts at each address, in ascending order."""
+    found = {0: OUTSIDE}
+    for address, kind, name in map(str.split, system_map.splitlines()):
+        if name == "_etext":
+            found[int(address, 16)] = OUTSIDE
+            break
+        # The linker's marks share an address with the first function after them.
+        if kind in "tTW" and not name.endswith("text_start"):
+            # Without gcc's suffixes, such as .isra.0, which differ by build.
+            found[int(address, 16)] = name.partition(".")[0] or name
+    return found
+
+
+def parse(lines: Iterable[str], names: Sequence[str]) -> list[list[Node]]:
+    """Return a tree for each time that the plugin counted."""
+    trees: list[list[Node]] = []
+    path: tuple[str, ...] = ()
+    for line in lines:
+        depth, function, calls, instructions = map(int, line.split())
+        if not depth:
+            trees.append([])
+        path = (*path[:depth], names[function])
+        trees[-1].append(Node(path, calls, instructions))
+    return trees
+
+
+class Counter:
+    """Counts from each call of `start` until the next call of `stop`."""
+
+    def __init__(self, settings: Settings, system_map: Path, start: str,
+                 stop: str) -> None:
+        table = functions(system_map.read_text())
+        self._names = list(table.values())
+        for name in (start, stop):
+            if self._names.count(name) != 1:
+                raise LabError(f"{system_map} must have one function {name}, "
+                               f"and has {self._names.count(name)}")
+        folder = settings.cache.scratch()
+        self._out = folder / "trees"
+        (folder / "functions").write_text(
+            "".join(f"{address:x}\n" for address in table))
+        proc.output(["gcc", "-O2", "-shared", "-fPIC", "-o",
+                     folder / "calltree.so", settings.repo / SOURCE])
+        self.options = ["-plugin", ",".join((
+            f"{folder}/calltree.so", f"functions={folder}/functions",
+            f"start={self._names.index(start)}",
+            f"stop={self._names.index(stop)}", f"out={self._out}"))]
+
+    def trees(self) -> list[list[Node]]:
+        """Call this once QEMU has run with `options`."""
+        return parse(self._out.read_text().splitlines(), self._names)

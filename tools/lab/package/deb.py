@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make deb: Debian packages of the patched kernel, by Kbuild's bindeb-pkg."""
+
+import gzip
+import lzma
+import re
+import shutil
+import zlib
+from pathlib import Path
+
+from ..build import farm, kconfig, kernel
+from ..build.farm import Farm
+from ..core import deps, platforms
+from ..core.deps import Tool
+from ..core.files import Files
+from ..core.platforms import Arch
+from ..core.proc import LabError, say
+from ..core.settings import Settings
+from ..series import overlay, source
+from . import dist
+
+_TOOLS = [Tool("dpkg-buildpackage", "dpkg-dev"), Tool("dh_prep", "debhelper"),
+          Tool("kmod", "kmod")]
+# What further tools an option calls for.
+_FOR_OPTION = {
+    "DEBUG_INFO_BTF": Tool("pahole", "pahole"),
+    "GENDWARFKSYMS": Tool("/usr/include/elfutils/libdw.h", "libdw-dev"),
+    "MODULE_SIG": Tool("openssl", "openssl"),
+    **{f"{what}_{name.upper()}": Tool(name, name) for name in ("zstd", "lz4")
+       for what in ("KERNEL", "MODULE_COMPRESS")}}
+_ARCH_OPTION = {"x86": "X86_64", "arm64": "ARM64", "powerpc": "PPC64"}
+_KEY_OPTIONS = ("SYSTEM_TRUSTED_KEYS", "SYSTEM_REVOCATION_KEYS")
+
+
+def arch_of(config: str, label: Path) -> Arch:
+    options = kconfig.options(config)
+    for name, option in _ARCH_OPTION.items():
+        if options.get(f"CONFIG_{option}") == "y":
+            return platforms.ARCHES[name]
+    raise LabError(f"{label} is not the whole configuration of a kernel: it "
+                   f"sets none of CONFIG_{', CONFIG_'.join(_ARCH_OPTION.values())}")
+
+
+def read_config(path: Path) -> str:
+    """Read a .config, which /proc and Debian keep compressed."""
+    if not path.is_file():
+        raise LabError(f"CONFIG: {path} is not a file")
+    data = path.read_bytes()
+    try:
+        if path.suffix in (".gz", ".xz"):
+            data = (gzip if path.suffix == ".gz" else lzma).decompress(data)
+        lines = data.decode("utf-8-sig").splitlines()
+    except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
+        raise LabError(f"CONFIG: cannot read {path} ({error})") from None
+    # Kconfig would pass over such lines, and build another kernel.
+    lines = [" ".join(line.split()) if line.startswith("#") else line
+             for line in map(str.strip, lines)]
+    for number, line in enumerate(lines, 1):
+        if not re.fullmatch(r"(#.*|CONFIG_\w+=(\S.*)?)?", line):
+            raise LabError(f"{path}:{number}: expected CONFIG_NAME=value, "
+                           f"not {line[:60]!r}")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _check_keys(config: str, pristine: Path) -> None:
+    """A distro's configuration may name certificates that only it has."""
+    for option in _KEY_OPTIONS:
+        name = kconfig.options(config).get(f"CONFIG_{option}", "").strip('"')
+        if name and not (pristine / name).exists():
+            raise LabError(f'CONFIG_{option} names {name}, which does not '
+                           'exist: set it to ""')
+
+
+def _configure(settings: Settings, tree: Farm, arch: Arch, given: str,
+               changes: Files, log: Path) -> None:
+    if not given:
+        wanted = kconfig.wanted(settings, platforms.flavor(arch, "default"))
+        kconfig.configure(tree, arch, wanted, changes, log)
+        return
+    final = kconfig.settle(tree, arch, given, changes, log, tiny=False)
+    lacks = kconfig.dropped(kconfig.fragments(settings, "dist"), final)
+    if lacks:
+        say(f"Note: this kernel will lack {', '.join(lacks)}")
+
+
+def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
+    changes, pristine = overlay.for_image(settings), source.get(settings)
+    _check_keys(given, pristine.path)
+    deps.require(settings, [
+        *deps.to_compile(arch), *_TOOLS,
+        *(tool for option, tool in _FOR_OPTION.items()
+          if f"CONFIG_{option}=y\n" in given)])
+    version = f"{pristine.version}+aging{dist.version(settings)}-1"
+    with farm.use(settings, pristine, f"{arch.name}-deb",
+                  like=f"{arch.name}-default-patched") as tree:
+        log = settings.cache.log(f"build-{tree.path.name}")
+        say(f"Building the packages of Linux {version} for {arch.debian}")
+        tree.sync(changes)
+        _configure(settings, tree, arch, given, changes, log)
+        kernel.move_objtool(tree, arch, log)
+        for old in tree.path.glob("*.deb"):
+            old.unlink()
+        tree.kbuild(
+            arch, log, f"LOCALVERSION=-{dist.NAME}",
+            f"KDEB_PKGVERSION={version}", "KDEB_CHANGELOG_DIST=unstable",
+            *(f"{name}={settings.get(name)}"
+              for name in ("DEBFULLNAME", "DEBEMAIL") if settings.get(name)),
+            # The headers' package needs the other architecture's libraries.
+            "DPKG_FLAGS=--no-check-builddeps"
+            + " -Ppkg.linux-upstream.nokernelheaders" * bool(arch.cross),
+            "bindeb-pkg")
+        # linux-libc-dev would replace the distro's, and is no different.
+        return [Path(shutil.copy(package, out))
+                for package in sorted(tree.path.glob("linux-*.deb"))
+                if not package.name.startswith("linux-libc-dev")]
+
+
+def main(settings: Settings) -> int:
+    path, arches, given = settings.path("CONFIG"), settings.arches, ""
+    if path:
+        given = read_config(path)
+        arches = [arch_of(given, path)]
+        if settings.get("ARCH") and arches != settings.arches:
+            raise LabError(f"{path} is for {arches[0].name}, and ARCH is "
+                           f"{settings.get('ARCH')}")
+    if settings.base or settings.flavor != "default":
+        raise LabError("make deb takes neither BASE nor FLAVOR: use CONFIG")
+    out = dist.out_folder(settings)
+    for arch in arches:
+        print(*_build(settings, arch, given, out), sep="\n")
+    return 0

@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make dist: the series as a tarball that needs nothing but patch(1).
+
+Its bytes depend only on VERSION, the series and the kernel's source.
+"""
+
+import hashlib
+import io
+import lzma
+import os
+import re
+import tarfile
+from pathlib import Path
+
+from ..build import kconfig
+from ..core import deps, files, git, proc
+from ..core.files import File
+from ..core.proc import LabError
+from ..core.settings import Settings
+from ..series import mails, source, stored
+from ..series.stored import Patch
+
+NAME = "kvm-aging"
+# 1 January 2026, as in the lab's kernels.
+_TIME = 1767225600
+_README = """\
+{name} {version}: batched, lockless aging of KVM guest memory, for Linux {linux}
+
+  sha256sum -c SHA256SUMS
+
+Then, at the top of the kernel's source, with DIST naming this folder, either
+
+  patch -p1 <$DIST/{name}.patch
+
+or, for the same result a patch at a time,
+
+  QUILT_PATCHES=$DIST/patches quilt push -a
+
+To configure it, with KVM already in your .config:
+
+  scripts/kconfig/merge_config.sh .config $DIST/{name}.config
+
+Documentation/virt/kvm/aging.rst in the patched source describes the feature.
+"""
+
+
+def version(settings: Settings) -> str:
+    path = settings.repo / "VERSION"
+    found = path.read_text(errors="replace").strip()
+    # What a Debian package's version may hold.
+    if not re.fullmatch(r"[0-9][0-9A-Za-z.+~]*", found):
+        raise LabError(f"{path} must hold a version such as 1.0 or 1.1~rc1")
+    return found
+
+
+def out_folder(settings: Settings) -> Path:
+    """Create the folder that OUT names."""
+    out = settings.path("OUT") or settings.cache.root / "out"
+    if out.exists() and not out.is_dir():
+        raise LabError(f"OUT: {out} is not a folder")
+    out.mkdir(parents=True, exist_ok=True)
+    if not os.access(out, os.W_OK):
+        raise LabError(f"OUT: cannot write to {out}")
+    return out
+
+
+def _diff(repo: Path, old: str, new: str) -> str:
+    diff = git.run(repo, "diff-tree", "-p", *git.DIFF_OPTIONS, old, new,
+                   env=mails.UNCONFIGURED)
+    return re.sub(r"^index .*\n", "", diff, flags=re.M)
+
+
+def _patches(settings: Settings, patches: list[Patch]) -> dict[str, str]:
+    """Made anew: patch(1) leaves .orig files where line numbers are off."""
+    repo, commits = mails.repository(settings, source.get(settings), patches)
+    found: dict[str, str] = {}
+    index = ""
+    for patch, commit in zip(patches, commits):
+        if patch.is_cover:
+            index += f"\n# {patch.subject.removeprefix(stored.COVER)}\n"
+            continue
+        name = f"{len(found) + 1:04}-{patch.slug}.patch"
+        found[f"patches/{name}"] = (
+            f"From: {patch.author}\nSubject: {patch.subject}\n\n{patch.body}"
+            f"---\n{_diff(repo, commit + '^', commit)}")
+        index += f"{name}\n"
+    return {**found, "patches/series": index.lstrip(),
+            f"{NAME}.patch": _diff(repo, "base", commits[-1])}
+
+
+def _checksums(contents: dict[str, bytes]) -> bytes:
+    return "".join(f"{hashlib.sha256(data).hexdigest()}  {name}\n"
+                   for name, data in sorted(contents.items())).encode()
+
+
+def _archive(top: str, contents: dict[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w",
+                      format=tarfile.USTAR_FORMAT) as tar:
+        for name in ("", "patches", *sorted(contents)):
+            data = contents.get(name, b"")
+            member = tarfile.TarInfo(f"{top}/{name}")
+            member.mtime, member.size = _TIME, len(data)
+            if name not in contents:
+                member.type, member.mode = tarfile.DIRTYPE, 0o755
+            tar.addfile(member, io.BytesIO(data))
+    return lzma.compress(buffer.getvalue())
+
+
+def write(settings: Settings, patches: list[Patch], out: Path) -> Path:
+    """Write the tarball and its checksum, and return the former."""
+    ours, linux = version(settings), source.get(settings).version
+    texts = {**_patches(settings, patches),
+             f"{NAME}.config": kconfig.fragments(settings, "dist"),
+             "README": _README.format(name=NAME, version=ours, linux=linux),
+             "LICENSE": (settings.repo / "LICENSE").read_text()}
+    contents = {name: proc.encode(text) for name, text in texts.items()}
+    top = f"{NAME}-{ours}-linux-{linux}"
+    name = f"{top}.tar.xz"
+    data = _archive(top, {**contents, "SHA256SUMS": _checksums(contents)})
+    files.write_all(out, {name: File(data),
+                          f"{name}.sha256": File(_checksums({name: data}))})
+    return out / name
+
+
+def main(settings: Settings) -> int:
+    version(settings)
+    deps.require(settings, deps.GIT)
+    print(write(settings, mails.patches_of(settings), out_folder(settings)))
+    return 0

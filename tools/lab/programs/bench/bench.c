@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * One run of a workload of make bench, in a memcg that the caller has made.
+ * tools/lab/bench/workloads.py says what each workload asks of it.
+ */
+#include <fcntl.h>
+#include <getopt.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cgroup_util.h"
+#include "kvm_util.h"
+#include "../lib/child.h"
+#include "../lib/host.h"
+#include "../lib/meter.h"
+
+#define IO_PERIOD_US		200
+#define IO_BLOCKS		16
+/* A guest reports free pages two seconds after it has freed them. */
+#define IDLE_SECONDS		5
+#define SETTLE_NS		(100 * 1000 * 1000)
+#define STATS_PERIOD_US		10000
+#define SHRINK_TRIES		8
+
+static const char *memcg, *limit, *prepare, *work, *disk;
+static char **program;
+static struct child *guests;
+static int nr_guests = 1;
+static unsigned long seed;
+
+static bool stop_io;
+static u64 worst_io;
+
+static double ms_since(u64 start)
+{
+	return (host_now() - start) / 1e6;
+}
+
+/*
+ * Make room first. Far above its limit, a memcg has all its threads in reclaim
+ * at once, and one that is preempted there can starve the others into an OOM kill.
+ */
+static void set_limit(void)
+{
+	char amount[32];
+	long excess;
+	int i;
+
+	for (i = 0; i < SHRINK_TRIES; i++) {
+		excess = cg_read_long(memcg, "memory.current") - parse_size(limit);
+		if (excess <= 0)
+			break;
+		sprintf(amount, "%ld", excess);
+		cg_write(memcg, "memory.reclaim", amount);
+	}
+	TEST_ASSERT(!cg_write(memcg, "memory.max", (char *)limit), "Cannot limit %s", memcg);
+}
+
+/*
+ * The classic LRU balances its lists by statistics that the kernel flushes
+ * every two seconds, which is longer than most runs. Reading them flushes them.
+ */
+static void *flush_stats(void *unused)
+{
+	for (;;) {
+		cg_read_key_long(memcg, "memory.stat", "anon ");
+		usleep(STATS_PERIOD_US);
+	}
+	return NULL;
+}
+
+static void boot(struct child *guest)
+{
+	child_start(guest, memcg, program);
+	child_answer(guest);
+}
+
+static void ask(struct child *guest, const char *command)
+{
+	child_ask(guest, command, seed * nr_guests + (guest - guests));
+}
+
+/* The guests get ready at ease, and then all do the same work under the limit. */
+static void run_work(void)
+{
+	const char *figures = "";
+	u64 start;
+	int i;
+
+	for (i = 0; i < nr_guests; i++) {
+		boot(&guests[i]);
+		if (prepare) {
+			ask(&guests[i], prepare);
+			child_answer(&guests[i]);
+		}
+	}
+
+	set_limit();
+	start = host_now();
+	for (i = 0; i < nr_guests; i++)
+		ask(&guests[i], work);
+	for (i = 0; i < nr_guests; i++)
+		figures = child_answer(&guests[i]);
+	printf("bench: time_ms=%.3f%s", ms_since(start), figures);
+}
+
+static void run_program(void)
+{
+	u64 start;
+
+	set_limit();
+	start = host_now();
+	child_start(guests, memcg, program);
+	child_finish(guests);
+	printf("bench: time_ms=%.3f", ms_since(start));
+}
+
+/* Add guests, each of which works and then idles, until the host swaps. */
+static void run_density(void)
+{
+	long held = 0;
+	int fit;
+
+	set_limit();
+	for (fit = 0;; fit++) {
+		TEST_ASSERT(fit < nr_guests, "%d guests did not make the host swap", fit);
+		boot(&guests[fit]);
+		ask(&guests[fit], work);
+		child_answer(&guests[fit]);
+		if (cg_read_long(memcg, "memory.swap.peak") > 0)
+			break;
+		sleep(IDLE_SECONDS);
+		held = cg_read_long(memcg, "memory.current");
+	}
+
+	TEST_ASSERT(fit, "Not one guest fits");
+	printf("bench: fit=%d held_mib=%.2f", fit, held / 1048576.0 / fit);
+}
+
+/* Sleep, write a block, and note how much longer than the sleep that took. */
+static void *write_blocks(void *unused)
+{
+	int fd = open_path_or_exit(disk, O_WRONLY | O_DIRECT);
+	struct sched_param priority = { .sched_priority = 1 };
+	size_t size = getpagesize();
+	char *block = aligned_alloc(size, size);
+	u64 due, late, n;
+
+	/* So that only a kernel that cannot be preempted holds this thread up. */
+	TEST_ASSERT(!pthread_setschedparam(pthread_self(), SCHED_FIFO, &priority),
+		    "Cannot become a real-time thread");
+	TEST_ASSERT(block, "Out of memory");
+	memset(block, 0, size);
+
+	for (n = 0; !READ_ONCE(stop_io); n++) {
+		block[0] = n | 1;
+		due = host_now() + IO_PERIOD_US * 1000;
+		usleep(IO_PERIOD_US);
+		TEST_ASSERT(pwrite(fd, block, size, n % IO_BLOCKS * size) == size,
+			    "Cannot write to %s", disk);
+		late = host_now() - due;
+		if (late > READ_ONCE(worst_io))
+			WRITE_ONCE(worst_io, late);
+	}
+
+	free(block);
+	close(fd);
+	return NULL;
+}
+
+/*
+ * An exit waits for grace periods, which end on a tick. A kernel that finishes
+ * the work sooner would only wait longer, unless the kill has a fixed place in
+ * the tick. Each seed has its own, spread by the golden ratio.
+ */
+static u64 time_to_kill(void)
+{
+	struct timespec resolution;
+	u64 tick;
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+	tick = timespec_to_ns(resolution);
+	return (host_now() + SETTLE_NS) / tick * tick + seed * 618 % 1000 * tick / 1000;
+}
+
+static void sleep_until(u64 ns)
+{
+	struct timespec time = timespec_add_ns((struct timespec){}, ns);
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
+}
+
+static long cpu_us(void)
+{
+	return cg_read_key_long(memcg, "cpu.stat", "usage_usec ");
+}
+
+/* Kill a guest that has filled its memory, on the CPU of a thread that does I/O. */
+static void run_teardown(void)
+{
+	pthread_t writer;
+	u64 start;
+	long cpu;
+
+	pin_self_to_any_cpu();
+	boot(guests);
+	set_limit();
+	ask(guests, work);
+	child_answer(guests);
+
+	start = time_to_kill();
+	sleep_until(start - 2 * IO_BLOCKS * IO_PERIOD_US * 1000);
+	TEST_ASSERT(!pthread_create(&writer, NULL, write_blocks, NULL), "pthread_create() failed");
+	sleep_until(start);
+	cpu = cpu_us();
+	WRITE_ONCE(worst_io, 0);
+
+	start = host_now();
+	child_kill(guests);
+	printf("bench: time_ms=%.3f", ms_since(start));
+
+	WRITE_ONCE(stop_io, true);
+	pthread_join(writer, NULL);
+	printf(" exit_cpu_ms=%.3f stall_ms=%.3f", (cpu_us() - cpu) / 1e3, worst_io / 1e6);
+}
+
+static const struct {
+	const char *name;
+	void (*run)(void);
+} shapes[] = {
+	{ "work", run_work },
+	{ "program", run_program },
+	{ "density", run_density },
+	{ "teardown", run_teardown },
+};
+
+static void help(const char *name)
+{
+	fprintf(stderr,
+		"usage: %s -c MEMCG -l LIMIT [options] work|program|density|teardown PROGRAM...\n"
+		"  -d DEVICE  teardown: the block device to overwrite\n"
+		"  -n GUESTS  how many; for density, at most\n"
+		"  -p COMMAND what each guest does first, untimed\n"
+		"  -s SEED    of the guests' data\n"
+		"  -w COMMAND what each guest does\n", name);
+	exit(KSFT_FAIL);
+}
+
+int main(int argc, char *argv[])
+{
+	pthread_t flusher;
+	int opt, shape, i;
+
+	while ((opt = getopt(argc, argv, "+c:d:l:n:p:s:w:")) != -1) {
+		if (opt == 'c')
+			memcg = optarg;
+		else if (opt == 'd')
+			disk = optarg;
+		else if (opt == 'l')
+			limit = optarg;
+		else if (opt == 'n')
+			nr_guests = atoi_positive("The number of guests", optarg);
+		else if (opt == 'p')
+			prepare = optarg;
+		else if (opt == 's')
+			seed = atoi_non_negative("The seed", optarg);
+		else if (opt == 'w')
+			work = optarg;
+		else
+			help(argv[0]);
+	}
+	if (!memcg || !limit || argc - optind < 2)
+		help(argv[0]);
+	for (shape = 0; strcmp(argv[optind], shapes[shape].name);) {
+		if (++shape == ARRAY_SIZE(shapes))
+			help(argv[0]);
+	}
+	if ((!work && shapes[shape].run != run_program) ||
+	    (!disk && shapes[shape].run == run_teardown))
+		help(argv[0]);
+
+	program = argv + optind + 1;
+	guests = calloc(nr_guests, sizeof(*guests));
+	TEST_ASSERT(guests, "Out of memory");
+	signal(SIGPIPE, SIG_IGN);
+
+	if (!host_lru_gen())
+		TEST_ASSERT(!pthread_create(&flusher, NULL, flush_stats, NULL),
+			    "pthread_create() failed");
+
+	meter_start(memcg);
+	shapes[shape].run();
+	meter_stop();
+	for (i = 0; i < nr_guests; i++)
+		child_kill(&guests[i]);
+	meter_print();
+	printf("\n");
+	return KSFT_PASS;
+}

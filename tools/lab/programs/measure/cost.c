@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The cost of aging, of reclaim and of guest page faults, in nanoseconds a
+ * page. Under QEMU's "-icount shift=0,sleep=off" with one CPU, a nanosecond is
+ * an instruction.
+ */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cgroup_util.h"
+#include "../lib/crowd.h"
+#include "../lib/host.h"
+#include "../lib/workload.h"
+
+#define DEFAULT_PAGES		8192
+
+#define RECLAIM_IDLE_PASSES	4
+#define RECLAIM_HOT_PERIOD	3
+#define RECLAIM_STEPS		16
+#define RECLAIM_WARMUP_STEPS	4
+#define RECLAIM_FRACTION	32
+
+static int to_peer[2], from_peer[2];
+static bool verbose;
+static int nr_owners = 1;
+static struct share hot_share;
+static u64 *pagemaps;	/* before a step of reclaim, then after it */
+
+/*
+ * Return in a child, and stay behind as its peer. The child is the one to
+ * measure: the selftest library may have probed KVM with a VM before main(),
+ * and an mm that has ever had an MMU notifier is not a plain process's.
+ */
+static void fork_from_peer(void)
+{
+	int status;
+	char byte;
+	pid_t pid;
+
+	pin_self_to_any_cpu();
+	TEST_ASSERT(!pipe(to_peer) && !pipe(from_peer), "pipe() failed");
+	pid = fork();
+	TEST_ASSERT(pid >= 0, "fork() failed");
+	if (!pid)
+		return;
+
+	close(to_peer[1]);
+	while (read(to_peer[0], &byte, 1) == 1 && write(from_peer[1], &byte, 1) == 1)
+		;
+
+	TEST_ASSERT(waitpid(pid, &status, 0) == pid && WIFEXITED(status), "The child was killed");
+	exit(WEXITSTATUS(status));
+}
+
+/*
+ * Aging flushes no TLB, and an access that hits the emulator's TLB sets no
+ * accessed bit. A switch to another address space empties that TLB. It also
+ * tells MGLRU that this mm has run, without which reclaim does not walk it.
+ */
+static void switch_to_peer(void)
+{
+	char byte = 0;
+
+	TEST_ASSERT(write(to_peer[1], &byte, 1) == 1 && read(from_peer[0], &byte, 1) == 1,
+		    "The peer process died");
+}
+
+/*
+ * Sleep until just after a timer tick. Deferred work gets done meanwhile, and
+ * whether a tick falls into a short measurement is no longer left to chance.
+ */
+static void settle(void)
+{
+	struct timespec tick, wake = {};
+	u64 period;
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	period = timespec_to_ns(tick);
+	wake = timespec_add_ns(wake, (host_now() / period + 2) * period + period / 8);
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
+}
+
+static long touch_all(struct workload *w)
+{
+	switch_to_peer();
+	workload_touch(w, 1);
+	return w->nr_pages;
+}
+
+static long touch_hot(struct workload *w)
+{
+	switch_to_peer();
+	return workload_touch_share(w, hot_share);
+}
+
+static long first_touch(struct workload *w)
+{
+	u64 start;
+
+	settle();
+	start = host_now();
+	workload_touch(w, 1);
+	return host_now() - start;
+}
+
+static double aging_pass(struct workload *w, crowd_fn *touch, bool check)
+{
+	long hot = touch ? crowd_sum(w, touch) : 0;
+	long total = nr_owners * w->nr_pages;
+	u64 elapsed;
+	long young;
+
+	settle();
+	elapsed = host_age(w->memcg);
+	young = host_pages_found_young(w->memcg);
+	if (verbose)
+		printf("# %s pass: %lu ns, %ld pages young\n",
+		       hot ? "hot" : "idle", elapsed, young);
+
+	/* The memcg also holds a few pages of this program's own. */
+	TEST_ASSERT(!check || (young >= hot && (hot == total || young <= hot + total / 100)),
+		    "%ld pages were found young, and %ld of %ld are hot", young, hot, total);
+
+	return (double)elapsed / total;
+}
+
+/*
+ * Passes come in rounds of three. The first promotes every folio. The second
+ * is the page table walk alone. The third also retires the generation whose
+ * list holds the folios, and moves each of them: it is a whole pass.
+ */
+static void aging_round(struct workload *w, crowd_fn *touch, double *walk, double *whole)
+{
+	aging_pass(w, touch_all, true);
+	*walk = aging_pass(w, touch, true);
+	*whole = aging_pass(w, touch, true);
+}
+
+static void measure_aging(struct workload *w, char *result, size_t size)
+{
+	double idle, idle_walk, hot, hot_walk;
+	int i;
+
+	/* A round to warm up: a folio is promoted only on its second sighting. */
+	for (i = 0; i < 3; i++)
+		aging_pass(w, touch_all, false);
+
+	aging_round(w, touch_hot, &hot_walk, &hot);
+	aging_round(w, NULL, &idle_walk, &idle);
+
+	snprintf(result, size, " idle=%.3f hot=%.3f idle_walk=%.3f hot_walk=%.3f",
+		 idle, hot, idle_walk, hot_walk);
+}
+
+static long event_count(const char *key)
+{
+	static char text[16384];
+	char *line;
+
+	TEST_ASSERT(read_text("/proc/vmstat", text, sizeof(text) - 1) > 0,
+		    "Cannot read /proc/vmstat");
+	line = strstr(text, key);
+	TEST_ASSERT(line, "/proc/vmstat has no%s", key);
+	return atol(line + strlen(key));
+}
+
+struct reclaim_totals {
+	u64 elapsed;
+	long evicted;
+	long hot_evicted;
+	long scanned;
+	long refilled;
+};
+
+static long begin_step(struct workload *w)
+{
+	touch_hot(w);
+	workload_read_pagemap(w, pagemaps);
+	return 0;
+}
+
+static long count_evicted(struct workload *w, struct share among)
+{
+	u64 *before = pagemaps, *after = pagemaps + w->nr_pages;
+	long count = 0;
+	size_t page;
+
+	for (page = 0; page < w->nr_pages; page++) {
+		if ((before[page] & PAGEMAP_PRESENT) && (after[page] & PAGEMAP_SWAPPED))
+			count += workload_page_is_hot(w, page, among);
+	}
+
+	return count;
+}
+
+/* Return the number of pages that the step evicted. */
+static long end_step(struct workload *w)
+{
+	workload_read_pagemap(w, pagemaps + w->nr_pages);
+	return count_evicted(w, (struct share) { 1, 1 });
+}
+
+static long count_hot_evicted(struct workload *w)
+{
+	return count_evicted(w, hot_share);
+}
+
+static void reclaim_step(struct workload *w, size_t pages, struct reclaim_totals *t)
+{
+	crowd_sum(w, begin_step);
+
+	/* Nothing else reclaims on this host, so its counters are the memcg's. */
+	host_timed_write("/proc/sys/vm/stat_refresh", "1");
+	t->scanned -= event_count("\npgscan_proactive ");
+	t->refilled -= event_count("\npgrefill ");
+
+	settle();
+	t->elapsed += host_reclaim(w->memcg, pages * w->page_size / RECLAIM_FRACTION);
+
+	host_timed_write("/proc/sys/vm/stat_refresh", "1");
+	t->scanned += event_count("\npgscan_proactive ");
+	t->refilled += event_count("\npgrefill ");
+
+	t->evicted += crowd_sum(w, end_step);
+	t->hot_evicted += crowd_sum(w, count_hot_evicted);
+}
+
+static u64 *pagemap_buffer(struct workload *w)
+{
+	/* Populated before the memcg is entered, to stay out of its reclaim. */
+	return kvm_mmap(2 * w->nr_pages * sizeof(u64), PROT_READ | PROT_WRITE,
+			MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
+}
+
+static void measure_reclaim(struct workload *w, char *result, size_t size)
+{
+	size_t pages = nr_owners * w->nr_pages;
+	long asked = (RECLAIM_STEPS - RECLAIM_WARMUP_STEPS) * pages / RECLAIM_FRACTION;
+	struct reclaim_totals t = {};
+	int step;
+
+	/*
+	 * Start from memory that has been idle for every generation. A page
+	 * fault counts as a first sighting, which would hide what reclaim does
+	 * with a page that it has not seen in use before.
+	 */
+	for (step = 0; step < RECLAIM_IDLE_PASSES; step++)
+		host_age(w->memcg);
+
+	for (step = 0; step < RECLAIM_STEPS; step++) {
+		if (step == RECLAIM_WARMUP_STEPS)
+			t = (struct reclaim_totals) {};
+
+		reclaim_step(w, pages, &t);
+		if (verbose)
+			printf("# step %d, in total: %lu ns, %ld evicted, %ld of them hot\n",
+			       step, t.elapsed, t.evicted, t.hot_evicted);
+	}
+
+	TEST_ASSERT(t.evicted >= asked * 9 / 10, "%ld pages were evicted, of %ld asked for",
+		    t.evicted, asked);
+
+	snprintf(result, size,
+		 " reclaim=%.1f evicted=%ld hot_percent=%.2f pgscan=%.3f pgrefill=%.3f",
+		 (double)t.elapsed / t.evicted, t.evicted, 100.0 * t.hot_evicted / t.evicted,
+		 (double)t.scanned / t.evicted, (double)t.refilled / t.evicted);
+}
+
+static void help(const char *name)
+{
+	fprintf(stderr, "usage: %s [options] aging|reclaim|fault\n%s", name, workload_usage);
+	fputs("  -c COUNT  that many owners, each with -n pages, in one memcg\n"
+	      "  -H N/M    N of every M folios are hot (aging: 1/1, reclaim: 1/3)\n"
+	      "  -v        print every pass and step\n", stderr);
+	exit(KSFT_FAIL);
+}
+
+static void parse_share(const char *text)
+{
+	char rest;
+
+	if (sscanf(text, "%u/%u%c", &hot_share.count, &hot_share.period, &rest) != 2 ||
+	    (int)hot_share.period <= 0 || hot_share.count > hot_share.period) {
+		fprintf(stderr, "-H takes a fraction from 0/1 to 1/1, not '%s'\n", text);
+		exit(KSFT_FAIL);
+	}
+}
+
+int main(int argc, char *argv[])
+{
+	struct workload w = { .nr_pages = DEFAULT_PAGES };
+	char result[256] = "";
+	u64 fault_ns;
+	bool aging;
+	int opt;
+
+	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "c:H:v")) != -1) {
+		if (opt == 'c')
+			nr_owners = atoi_positive("The number of owners", optarg);
+		else if (opt == 'H')
+			parse_share(optarg);
+		else if (opt == 'v')
+			verbose = true;
+		else if (!workload_parse_option(&w, opt, optarg))
+			help(argv[0]);
+	}
+	if (optind != argc - 1)
+		help(argv[0]);
+
+	aging = !strcmp(argv[optind], "aging");
+	if (aging)
+		__TEST_REQUIRE(host_walks_page_tables(), "MGLRU does not walk page tables here");
+	else if (!strcmp(argv[optind], "reclaim"))
+		pagemaps = pagemap_buffer(&w);
+	else if (strcmp(argv[optind], "fault"))
+		help(argv[0]);
+
+	if (!hot_share.period)
+		hot_share = (struct share) { 1, aging ? 1 : RECLAIM_HOT_PERIOD };
+
+	fork_from_peer();
+	crowd_create(&w, nr_owners);
+	fault_ns = crowd_sum(&w, first_touch) / nr_owners;
+
+	if (aging)
+		measure_aging(&w, result, sizeof(result));
+	else if (pagemaps)
+		measure_reclaim(&w, result, sizeof(result));
+
+	printf("cost:%s", result);
+	if (w.vm)
+		printf(" fault=%.1f", (double)fault_ns / w.nr_pages);
+	workload_print(&w);
+	printf("\n");
+
+	crowd_destroy(&w);
+	return KSFT_PASS;
+}

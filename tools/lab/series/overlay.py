@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The files by which the patched kernel differs from the pristine one."""
+
+from functools import cache
+
+from ..core import deps
+from ..core.files import Files
+from ..core.proc import LabError
+from ..core.settings import Settings
+from . import replay, source, stored, worktree
+
+
+@cache
+def get(settings: Settings) -> Files:
+    """Read once, so that all of a run sees one state of the series."""
+    deps.require(settings, deps.GIT)
+    if not settings.from_tree:
+        patches = stored.load(settings.repo)
+        return replay.onto_source(source.get(settings).path, patches)
+    changed = worktree.changed_files(settings.tree)
+    ours, theirs = source.version(settings.tree), source.get(settings).version
+    if ours != theirs:
+        raise LabError(f"{settings.tree} is Linux {ours}, and the lab's "
+                       f"source is {theirs}: set KERNEL_SRC")
+    return changed
+
+
+def for_image(settings: Settings) -> Files:
+    """Leave out what cannot change the kernel's image."""
+    return {name: file for name, file in get(settings).items()
+            if not name.startswith(("Documentation/", "tools/testing/"))}

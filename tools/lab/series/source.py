@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The pristine kernel source: Debian's, or the one that KERNEL_SRC names."""
+
+import functools
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core import apt, cache, deps, proc
+from ..core.proc import LabError, say
+from ..core.settings import Settings
+from . import stored
+
+PACKAGE = f"linux-source-{stored.VERSION}"
+SUITE = "trixie-backports"
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path      # never written to: builds are hard links to its files
+    version: str
+
+    @property
+    def name(self) -> str:
+        """Tells the builds of this source from those of any other."""
+        return f"{self.path.name}-{self.version}"
+
+
+def version(folder: Path, label: Path | None = None) -> str:
+    """The version of the kernel in `folder`, which must be one of ours."""
+    makefile = folder / "Makefile"
+    text = makefile.read_text(errors="replace") if makefile.is_file() else ""
+    match = re.search(r"^VERSION = (\d+)\nPATCHLEVEL = (\d+)\n"
+                      r"SUBLEVEL = (\d+)$", text, re.M)
+    if not match or not (folder / "Kconfig").is_file():
+        raise LabError(f"{label or folder} is not a Linux source tree")
+    found = ".".join(match.groups())
+    if not found.startswith(stored.VERSION + "."):
+        raise LabError(f"{label or folder} is Linux {found}, and the series "
+                       f"is for {stored.VERSION}.y")
+    return found
+
+
+def _unpack(settings: Settings, tarball: Path) -> Path:
+    say(f"Unpacking {tarball.name}")
+    folder = settings.cache.scratch()
+    status, _, err = proc.attempt(["tar", "--no-same-owner", "-C", folder,
+                                   "-xf", tarball])
+    if status:
+        raise LabError(f"cannot unpack {tarball}: {proc.first_line(err)}")
+    inside = list(folder.iterdir())
+    root = inside[0] if len(inside) == 1 else folder
+    version(root, tarball)
+    return root
+
+
+def _download(settings: Settings) -> Path:
+    advice = f"set KERNEL_SRC to a Linux {stored.VERSION}.y tarball or tree"
+    try:
+        deps.require(settings, deps.DOWNLOAD)
+        say(f"Downloading {PACKAGE} from Debian's {SUITE}")
+        package = apt.Archive(settings.cache, [SUITE]).unpack(PACKAGE)
+    except LabError as error:
+        raise LabError(f"cannot get {PACKAGE} ({error}): {advice}") from None
+    return _unpack(settings, package / f"usr/src/{PACKAGE}.tar.xz")
+
+
+def _copy(settings: Settings, tree: Path) -> Path:
+    """Copy, since a hard link would follow the user's later edits."""
+    say(f"Copying {tree}")
+    folder = settings.cache.scratch()
+    proc.output(["cp", "-a", "--reflink=auto", "-t", folder,
+                 *(path for path in tree.iterdir() if path.name != ".git")])
+    return folder
+
+
+def _fingerprint(given: Path) -> str:
+    """Changes when the tarball, or any file of the tree, does."""
+    paths = [str(given)] if given.is_file() else []
+    for folder, folders, names in os.walk(given):
+        folders[:] = sorted(set(folders) - {".git"})
+        paths += [f"{folder}/{name}" for name in sorted(names)]
+    state = [(path, status.st_size, status.st_mtime_ns)
+             for path, status in zip(paths, map(os.lstat, paths))]
+    return hashlib.sha256(repr(state).encode()).hexdigest()[:12]
+
+
+@functools.cache
+def get(settings: Settings) -> Source:
+    given = settings.path("KERNEL_SRC")
+    if given and not given.exists():
+        raise LabError(f"KERNEL_SRC: {given} does not exist")
+    if given and given.is_dir():
+        version(given)
+        if (given / ".config").exists() or (given / "include/config").exists():
+            raise LabError(f"KERNEL_SRC: {given} has been built in: "
+                           "run 'make mrproper' there, or name a tarball")
+    name = f"local-{_fingerprint(given)}" if given else "debian"
+    path = settings.cache.downloads / f"linux-{name}"
+    with cache.locked(path):
+        if not path.exists():
+            if not given:
+                _download(settings).rename(path)
+            elif given.is_dir():
+                _copy(settings, given).rename(path)
+            else:
+                _unpack(settings, given).rename(path)
+    return Source(path, version(path))

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Read the series from a git tree, where it is the commits base..HEAD."""
+
+import re
+from pathlib import Path
+
+from ..core import files, git
+from ..core.files import File, Files
+from ..core.proc import LabError, encode
+from . import stored
+from .stored import Patch
+
+
+def require(tree: Path) -> None:
+    if not tree.exists():
+        raise LabError(f"{tree} does not exist: run 'make tree' first")
+    if not git.is_repository(tree) or not git.has_commit(tree, "base"):
+        raise LabError(f"{tree} is not a git tree with a ref named 'base'")
+
+
+def files_at(tree: Path, commit: str, names: list[str]) -> Files:
+    found: dict[str, File | None] = dict.fromkeys(names)
+    for entry in git.names(tree, "ls-tree", commit, "--", *names):
+        mode, _, blob, name = entry.split(maxsplit=3)
+        if name in found:
+            data = encode(git.run(tree, "cat-file", "blob", blob))
+            found[name] = File(data, mode == "100755")
+    return found
+
+
+def changed_files(tree: Path) -> Files:
+    """Every file that differs from the base, committed or not."""
+    require(tree)
+    if git.attempt(tree, "config", "--bool", "core.sparseCheckout")[1] == "true\n":
+        raise LabError(f"{tree} is a sparse checkout: export it to build it")
+    return files.read_all(tree, [
+        *git.names(tree, "diff", "--name-only", "--no-renames", "base", "--"),
+        *git.names(tree, "ls-files", "--others", "--exclude-standard")])
+
+
+def _patch(tree: Path, commit: str, added_by: dict[str, str]) -> Patch:
+    parents, author, subject, body = git.run(
+        tree, "rev-list", "-1", "--no-commit-header",
+        "--format=%P%x00%an <%ae>%x00%s%x00%b", commit).split("\0")
+    body = body.rstrip("\n") + "\n" if body.strip() else ""
+
+    def refuse(reason: str) -> LabError:
+        return LabError(f"{commit[:12]} '{subject}' {reason}")
+
+    if len(parents.split()) != 1:
+        raise refuse("is a merge: the series must be linear")
+    if not subject:
+        raise refuse("has no subject")
+    raw = git.names(tree, "diff-tree", "-r", "--no-renames", parents, commit)
+    if subject.startswith(stored.COVER):
+        if raw:
+            raise refuse("is a cover letter and must change no file")
+        return Patch(author, subject, body)
+    if not raw:
+        raise refuse(f"is empty, and only '{stored.COVER}...' may be")
+    if re.search(r"^(---(\s|$)|diff -|Index: )", body, re.M):
+        raise refuse("has a line at which git am would cut its message")
+
+    new = []
+    for change, name in zip(raw[::2], raw[1::2]):
+        _, mode, _, _, status = change.split()
+        if name in added_by:
+            raise refuse(f"changes {name}, which '{added_by[name]}' adds: "
+                         "fold the change into that patch")
+        if mode not in ("000000", "100644", "100755"):
+            raise refuse(f"makes {name} a link, which cannot be stored")
+        if status == "A":
+            if not stored.can_hold(name):
+                raise refuse(f"adds {name}, which has no place here")
+            added_by[name] = subject
+            new.append(name)
+    edits = git.run(tree, "diff-tree", "-p", "--diff-filter=a",
+                    *git.DIFF_OPTIONS, parents, commit)
+    if re.search(r"^Binary files ", edits, re.M):
+        raise refuse("changes a binary file, which cannot be stored")
+    adds = files_at(tree, commit, new) if new else {}
+    return Patch(author, subject, body,
+                 re.sub(r"^index .*\n", "", edits, flags=re.M),
+                 {name: file for name, file in adds.items() if file})
+
+
+def commits(tree: Path) -> list[str]:
+    require(tree)
+    if git.attempt(tree, "merge-base", "--is-ancestor", "base", "HEAD")[0]:
+        raise LabError(f"HEAD of {tree} is not on top of 'base'")
+    return git.run(tree, "rev-list", "--reverse", "base..HEAD", "--").split()
+
+
+def read(tree: Path) -> list[Patch]:
+    added_by: dict[str, str] = {}
+    return [_patch(tree, commit, added_by) for commit in commits(tree)]
+
+
+def last_synced(tree: Path) -> str | None:
+    """The digest of the series when the tree was last made or exported."""
+    record = git.private_path(tree, "kvm-aging-series")
+    return record.read_text() if record.exists() else None
+
+
+def mark_synced(tree: Path, patches: list[Patch]) -> None:
+    files.write(git.private_path(tree, "kvm-aging-series"),
+                File(encode(stored.digest(patches))))

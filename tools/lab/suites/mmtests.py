@@ -1,0 +1,214 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make test-mm: Linux's own selftests must not tell the series from the base."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from pathlib import Path
+
+from ..build import kernel, userspace
+from ..build.kernel import Kernel
+from ..core import proc
+from ..core.platforms import Arch, Mode
+from ..core.proc import LabError, say
+from ..core.settings import Settings
+from ..host import boot
+from . import catalog, testrun
+from .catalog import Test
+from .tally import Report
+from .tap import Result, Verdict
+
+_BOOT_SECONDS = 120
+_ENABLED = "/sys/kernel/mm/lru_gen/enabled"
+
+# The tests provoke OOM kills, whose stack dumps would pass for warnings. So
+# the console shows only errors, and a real warning is made a panic.
+_APPEND = "loglevel=4 panic_on_warn=1"
+
+# For TMPFILE_DEVICE, see programs/cgroup/tmpfile.c.
+_SET_UP = """\
+mount -o remount,memory_recursiveprot /sys/fs/cgroup
+number=$(cat /sys/class/zram-control/hot_add)
+echo 1G >/sys/block/zram$number/disksize
+export TMPFILE_DEVICE=/dev/zram$number
+mkdir /tmp/huge
+mount -t tmpfs -o huge=advise tmpfs /tmp/huge
+"""
+
+
+def _test(program: str, arguments: str = "", case: str = "",
+          mglru: bool = True) -> Test:
+    name = program.rpartition("/")[2]
+    return Test(name + f"/{case}" * bool(case),
+                f"echo {'y' if mglru else 'n'} >{_ENABLED} && {name} {arguments}",
+                (program,), tap=not program.startswith("kvm/"), seconds=300)
+
+
+# No mm or cgroup selftest tracks idle pages, so KVM's stands in. It uses
+# page_idle unless MGLRU walks page tables. -w 0 makes a wrong count fatal.
+_IDLE = ("kvm/access_tracking_perf_test", "-b 32M -w 0")
+
+TESTS = (
+    _test("cgroup/test_memcontrol", case="mglru"),
+    _test("cgroup/test_memcontrol", case="classic", mglru=False),
+    _test("mm/cow"),
+    _test("mm/droppable"),
+    _test("mm/guard-regions"),
+    _test("mm/uffd-wp-mremap"),
+    _test("mm/mrelease_test"),
+    # The arguments are those of run_vmtests.sh, with tmpfs for its XFS.
+    _test("mm/khugepaged", case="anon"),
+    _test("mm/khugepaged", "-s 2", "anon_mthp"),
+    _test("mm/khugepaged", "all:shmem", "shmem"),
+    _test("mm/khugepaged", "-s 4 all:shmem", "shmem_mthp"),
+    _test("mm/khugepaged", "-c 4 mthp_khugepaged:anon", "to_mthp"),
+    _test("mm/khugepaged", "all:file /tmp/huge", "tmpfs"),
+    _test("mm/split_huge_page_test"),
+    _test("mm/prctl_thp_disable"),
+    _test("mm/transhuge-stress", "-d 1 64"),
+    _test(*_IDLE, "mglru"),
+    _test(*_IDLE, "page_idle", mglru=False),
+)
+
+# A memcg is charged 64 pages at a time. With 64K pages that is more than
+# its checks tolerate, and the verdicts of one kernel vary from run to run.
+_UNSTEADY_WITH_64K = "cgroup/test_memcontrol"
+
+
+def steady(arch: Arch, tests: list[Test]) -> list[Test]:
+    """Leave out, and name, what cannot be compared on `arch`."""
+    kept = [test for test in tests
+            if _UNSTEADY_WITH_64K not in test.programs or arch.page_size != 65536]
+    if kept != tests:
+        print(f"SKIP {arch.name} {_UNSTEADY_WITH_64K}: with 64K pages its "
+              "verdicts vary on the base too")
+    return kept
+
+
+class Recorder(Report):
+    """Keeps the results of one boot, by test."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.results: dict[str, list[Result]] = {}
+
+    def add(self, where: str, name: str, results: list[Result],
+            log: Path | None) -> None:
+        self.results[name] = results
+        say(f"{where}: ran {name}")
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One subtest on both kernels. None where a kernel never got to it."""
+
+    name: str
+    base: Result | None
+    series: Result | None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """What both gave, or None if they differ, be it only in the reason."""
+        if (self.base and self.series
+                and self.base.verdict is self.series.verdict
+                and self.base.reason == self.series.reason):
+            return self.base.verdict
+        return None
+
+
+def pairs(test: str, base: list[Result], series: list[Result]) -> list[Pair]:
+    """Match subtests by number: titles repeat, and change with the verdict."""
+    def subtests(results: list[Result]) -> list[Result]:
+        return [result for result in results if result.name != test]
+
+    def whole(results: list[Result]) -> Result | None:
+        return next((result for result in results if result.name == test), None)
+
+    found = [Pair(f"{test} #{number}" + (old or new).name.removeprefix(test),
+                  old, new) for number, (old, new)
+             in enumerate(zip_longest(subtests(base), subtests(series)), 1)]
+    if whole(base) or whole(series):
+        found.append(Pair(test, whole(base), whole(series)))
+    return found
+
+
+def _outcome(result: Result | None) -> str:
+    if not result:
+        return "no such result"
+    return result.verdict.value + f" ({result.reason})" * bool(result.reason)
+
+
+def compare(where: str, base: dict[str, list[Result]],
+            series: dict[str, list[Result]]) -> bool:
+    """Print how two boots compare, and return whether that is a success."""
+    counts: Counter[Verdict | None] = Counter()
+    for test in {**base, **series}:
+        found = pairs(test, base.get(test, []), series.get(test, []))
+        verdicts = [pair.verdict for pair in found]
+        counts.update(verdicts)
+        print(f"{where} {test}: {verdicts.count(Verdict.PASS)} of {len(found)} "
+              "passed on both")
+        # cow gives hundreds of skips, as "TEST ... with KIND OF MEMORY".
+        skips = Counter(pair.base.reason.partition(" ... ")[0] for pair in found
+                        if pair.base and pair.verdict is Verdict.SKIP)
+        for reason, count in skips.items():
+            print(f"  {count} skipped on both: {reason}")
+        for pair in found:
+            if pair.verdict is None:
+                print(f"  DIFFERS {pair.name}: base {_outcome(pair.base)}, "
+                      f"series {_outcome(pair.series)}")
+            elif pair.verdict is Verdict.FAIL:
+                print(f"  {_outcome(pair.base)} on both: {pair.name}")
+    print(f"{where}: {counts[None]} differ; on both kernels "
+          + ", ".join(f"{counts[verdict]} {verdict.value}"
+                      for verdict in Verdict))
+    if not counts[Verdict.PASS]:
+        print(f"FAIL {where}: nothing passed on both kernels")
+    return bool(counts[Verdict.PASS]) and not counts[None]
+
+
+def _boot(settings: Settings, built: Kernel, mode: Mode, tests: list[Test],
+          programs: list[Path]) -> dict[str, list[Result]]:
+    where = (f"{built.arch.name}/{mode.name} "
+             + ("series" if built.patched else "base"))
+    append = _APPEND
+    if built.arch.name == "x86":
+        # Under -icount, QEMU clears a huge page slowly with "rep stosb".
+        mode = replace(mode, cpu=f"{mode.cpu},-erms,-fsrm,-fsrs")
+        # page_idle cannot read a last word of fewer than 64 pages, which is
+        # what the firmware leaves.
+        append += " mem=2040M"
+    recorder = Recorder()
+    listener = testrun.Listener(recorder, where, tests, Path())
+    console = boot.run(
+        settings, built, mode, _SET_UP + testrun.script(tests), programs,
+        name="mm", icount=True, append=append, on_line=listener.feed,
+        timeout=_BOOT_SECONDS + sum(test.seconds for test in tests))
+    listener.finish(None)
+    say(f"{where}: the log is {console.log}")
+    return recorder.results
+
+
+def main(settings: Settings) -> int:
+    wanted = [test for test in TESTS if catalog.wanted(settings, test.name)]
+    if not wanted:
+        raise LabError("no test matches T: use a part of "
+                       + ", ".join(test.name for test in TESTS))
+    if settings.base or settings.flavor != "default":
+        raise LabError("make test-mm compares the default base and patched "
+                       "kernels: leave out BASE and FLAVOR")
+    hosts = [(arch, mode) for arch in settings.arches for mode
+             in settings.modes(arch)[:None if settings.get("MODE") else 1]]
+    same = True
+    for arch, mode in hosts:
+        tests = steady(arch, wanted)
+        programs = userspace.build(settings, arch, catalog.programs(tests))
+        kernels = [kernel.build(settings, arch, patched)
+                   for patched in (False, True)]
+        with ThreadPoolExecutor(proc.cores()) as pool:
+            jobs = [pool.submit(_boot, settings, built, mode, tests, programs)
+                    for built in kernels]
+            same &= compare(f"{arch.name}/{mode.name}",
+                            *(job.result() for job in jobs))
+    return 0 if same else 1

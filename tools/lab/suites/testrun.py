@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make test, make test-full and make test-lab."""
+
+import re
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from ..build import kernel, userspace
+from ..build.kernel import Kernel
+from ..core import deps, platforms, proc
+from ..core.platforms import Arch, Flavor, Mode
+from ..core.proc import LabError, say
+from ..core.settings import LAB, Settings
+from ..host import boot
+from ..series import overlay
+from . import catalog, tap
+from .catalog import Test
+from .tally import Report
+
+_BOOT_SECONDS = 120
+
+
+def script(tests: list[Test]) -> str:
+    """Run every test, whatever the others did, and mark where each ends."""
+    steps = [f"( {test.command} ) </dev/null && s=0 || s=$?\n"
+             f"printf '\\nlab: status %d of {test.name}\\n' $s\n"
+             for test in tests]
+    # Tables that wait for a grace period are freed, and may warn, later.
+    return "".join(steps) + "sleep 1\n"
+
+
+class Listener:
+    """Reports each test of one boot as soon as its output is complete."""
+
+    def __init__(self, report: Report, where: str, tests: list[Test],
+                 log: Path) -> None:
+        self._report = report
+        self._where = where
+        self._log = log
+        self._waiting = list(tests)
+        self._lines: list[str] = []
+
+    @property
+    def unfinished(self) -> list[Test]:
+        return list(self._waiting)
+
+    def _judge(self, status: int | None) -> None:
+        test = self._waiting.pop(0)
+        self._report.add(self._where, test.name,
+                         tap.judge(test.name, self._lines, status, test.tap),
+                         self._log)
+        self._lines = []
+
+    def feed(self, line: str) -> None:
+        match = re.fullmatch(r"lab: status (\d+) of (\S+)", line)
+        if match and self._waiting and match[2] == self._waiting[0].name:
+            self._judge(int(match[1]))
+        else:
+            self._lines.append(line)
+
+    def finish(self, problem: str | None) -> None:
+        if problem:
+            self._report.fail(self._where, "host", problem, self._log)
+        while self._waiting:
+            self._judge(None)
+
+
+def _where(arch: Arch, flavor: Flavor) -> str:
+    return arch.name + f"-{flavor.name}" * (flavor.name != "default")
+
+
+def in_host(settings: Settings, report: Report, built: Kernel, mode: Mode,
+            tests: list[Test], programs: list[Path], again: bool = False) -> None:
+    where = f"{_where(built.arch, built.flavor)}/{mode.name}"
+    log = boot.new_log(settings, "retest" if again else "test", built, mode)
+    listener = Listener(report, where, tests, log)
+    seconds = _BOOT_SECONDS + sum(test.seconds for test in tests)
+    qemu = boot.command(settings, built, mode, script(tests), programs, smp=2,
+                        icount=tests[0].icount)
+    console = boot.watch(qemu, log, seconds * built.flavor.slowdown,
+                         listener.feed)
+    if console.stale_breakpoint and not again:
+        # After the last test, the host was still waiting for late warnings.
+        rest = listener.unfinished or tests[-1:]
+        say(f"{where}: {console.problem} (see {log}); "
+            f"booting again for {rest[0].name} and what follows")
+        in_host(settings, report, built, mode, rest, programs, again=True)
+    else:
+        listener.finish(console.problem)
+
+
+def _unit_tests(settings: Settings, report: Report) -> None:
+    status, out, err = proc.attempt([sys.executable, "-B", "-m", "lab.tests"],
+                                    cwd=LAB.parent)
+    log = settings.cache.log("test-lab")
+    log.write_bytes(proc.encode(out + err))
+    report.add("lab", "unit tests",
+               tap.judge("unit tests", out.splitlines(), status, True), log)
+
+
+def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
+         unit_tests: bool) -> int:
+    plan = []
+    for arch, flavor in kernels:
+        boots = [(mode, tests) for icount in (False, True)
+                 for mode in catalog.modes(settings, arch, flavor)
+                 if (tests := [test for test
+                               in catalog.select(settings, flavor, mode)
+                               if test.icount == icount])]
+        if boots:
+            plan.append((arch, flavor, boots))
+    if not plan and not unit_tests:
+        raise LabError("no test matches this ARCH, FLAVOR, MODE and T")
+    if plan:
+        # Bad input stops the run here, and is not a failed test.
+        overlay.get(settings)
+        deps.require(settings, deps.for_arches(arch for arch, _, _ in plan))
+
+    report = Report()
+    # Hosts run their tests while the next kernel is being built.
+    with ThreadPoolExecutor(proc.cores()) as pool:
+        jobs: list[tuple[str, Future[None]]] = []
+        if unit_tests:
+            deps.require(settings, deps.to_build(platforms.host()))
+            jobs.append(("lab", pool.submit(_unit_tests, settings, report)))
+        for arch, flavor, boots in plan:
+            where = _where(arch, flavor)
+            try:
+                programs = userspace.build(settings, arch, catalog.programs(
+                    test for _, tests in boots for test in tests))
+                built = kernel.build(settings, arch, not settings.base, flavor)
+            except LabError as error:
+                report.fail(where, "build", str(error))
+                continue
+            say(f"Testing {where}: "
+                + ", ".join(dict.fromkeys(mode.name for mode, _ in boots)))
+            jobs += [(where, pool.submit(in_host, settings, report, built,
+                                         mode, tests, programs))
+                     for mode, tests in boots]
+        for where, job in jobs:
+            try:
+                job.result()
+            except LabError as error:
+                report.fail(where, "boot", str(error))
+    return report.finish()
+
+
+def main(settings: Settings) -> int:
+    kernels = [(arch, platforms.flavor(arch, settings.flavor))
+               for arch in settings.arches]
+    return _run(settings, kernels, catalog.wanted(settings, "lab"))
+
+
+def full(settings: Settings) -> int:
+    name = settings.get("FLAVOR")
+    return _run(settings, [
+        (arch, flavor) for arch in settings.arches
+        for flavor in platforms.flavors(arch)
+        if (flavor.name == name if name
+            else flavor.name != "default" and not flavor.on_request)], False)
+
+
+def lab(settings: Settings) -> int:
+    return _run(settings, [], True)

@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make deb, and what make test-deb refuses."""
+
+import gzip
+import tempfile
+import unittest
+from pathlib import Path
+
+from lab.core.proc import LabError
+from lab.package import deb
+from lab.tests.fake import MAKEFILE, LabTest, put
+
+_BINDEB = """
+bindeb-pkg: bzImage
+\tcat build/.config build/arch/x86/boot/bzImage >linux-image$(LOCALVERSION)_$(KDEB_PKGVERSION).deb
+\ttouch linux-libc-dev_1.deb
+"""
+
+
+class Deb(LabTest):
+    def setUp(self):
+        super().setUp()
+        put(self.source, {"Makefile": MAKEFILE + _BINDEB})
+        put(self.repo, {"VERSION": "2.5\n"})
+        for name in ("dpkg-buildpackage", "dh_prep", "kmod"):
+            self.program(name, "")
+        self.config = self.home / "config"
+
+    def test_packages_the_series_with_the_users_configuration(self):
+        self.config.write_text("CONFIG_X86_64=y\nCONFIG_MINE=m\nCONFIG_LRU_GEN=y\n")
+        status, out, err = self.attempt("deb", f"CONFIG={self.config}", f"OUT={self.home}/out")
+        package = self.home / "out/linux-image-kvm-aging_7.3.8+aging2.5-1.deb"
+        self.assertEqual((status, out), (0, f"{package}\n"), err)
+        self.assertIn("will lack CONFIG_LRU_GEN_SECONDARY_MMU=y", err)
+        self.assertTrue(package.read_text().startswith(self.config.read_text() + "int fixed;"))
+
+    def test_bad_configuration(self):
+        for text, message in (("CONFIG_LRU_GEN=y\n", "not the whole configuration"),
+                              ("CONFIG_ARM64=y\n", "for arm64, and ARCH is x86"),
+                              ('CONFIG_X86_64=y\nCONFIG_SYSTEM_TRUSTED_KEYS="a.pem"\n', "a.pem")):
+            self.config.write_text(text)
+            self.refused(message, "deb", f"CONFIG={self.config}")
+
+    def test_a_test_needs_a_package(self):
+        self.refused("DEB=", "test-deb")
+
+
+class Reading(unittest.TestCase):
+    def read(self, name, data):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, name).write_bytes(data)
+            return deb.read_config(Path(folder, name))
+
+    def test_forms(self):
+        text = "CONFIG_A=y\n# CONFIG_B is not set\n"
+        self.assertEqual(self.read("config.gz", gzip.compress(text.encode())), text)
+        self.assertEqual(self.read(
+            "config", b"\xef\xbb\xbf CONFIG_A=y\r\n# CONFIG_B is not set "), text)
+
+    def test_what_kconfig_would_pass_over(self):
+        with self.assertRaisesRegex(LabError, "config:2: expected"):
+            self.read("config", b"CONFIG_A=y\nCONFIG_B = y\n")
+        with self.assertRaisesRegex(LabError, "cannot read"):
+            self.read("config.xz", b"CONFIG_A=y\n")

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make series"""
+
+from lab.tests.fake import PATCHED_A_C, LabTest, put
+
+
+class Mails(LabTest):
+    def setUp(self):
+        super().setUp()
+        self.out = self.home / "out"
+
+    def test_git_am_takes_them(self):
+        self.make("series", f"OUT={self.out}")
+        kernel = self.git_kernel()
+        for mails in ([self.out / "series.mbox"],
+                      ["--empty=drop", *sorted(self.out.glob("*/*.patch"))]):
+            self.git(kernel, "am", *mails)
+            self.assertEqual(self.subjects(kernel), ["mm: fix a", "mm: add new"])
+            self.assertEqual((kernel / "mm/a.c").read_text(), PATCHED_A_C)
+            self.assertEqual((kernel / "mm/new.c").read_text(), "int new;\n")
+            self.assertNotIn("Signed-off-by", self.git(kernel, "log"))
+            self.git(kernel, "reset", "--hard", "HEAD~2")
+
+    def test_each_group_has_a_cover_letter(self):
+        self.make("series", f"OUT={self.out}")
+        self.assertIn("Subject: [RFC PATCH 0/1] Fixes\n",
+                      (self.out / "1-fixes/0000-cover-letter.patch").read_text())
+        letter = (self.out / "2-feature/0000-cover-letter.patch").read_text()
+        for text in ("From: A User <user@example.org>", "charset=UTF-8", "Why, naïvely.",
+                     'Linux 7.3.8,\non top of "Fixes".', "2 files changed"):
+            self.assertIn(text, letter)
+        self.assertNotIn("***", letter)
+
+    def test_signoff_is_the_users_own(self):
+        self.make("series", f"OUT={self.out}", "SIGNOFF=1")
+        self.assertEqual((self.out / "series.mbox").read_text().count(
+            "Signed-off-by: A User <user@example.org>"), 2)
+
+    def test_signoff_needs_an_identity(self):
+        (self.home / ".gitconfig").unlink()
+        self.refused("user.name", "series", f"OUT={self.out}", "SIGNOFF=1", unchanged=self.home)
+
+    def test_bad_folder(self):
+        self.refused("OUT=dir", "series")
+        put(self.out, {"0000-cover-letter.patch": "edited by the user"})
+        self.refused("not an empty folder", "series", f"OUT={self.out}", unchanged=self.out)
