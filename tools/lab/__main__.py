@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run the module that the Makefile names, and turn errors into one line."""
+"""Run the target that make was given, and turn errors into one line."""
 
-import importlib
 import os
 import signal
 import sys
+from contextlib import closing
 from types import FrameType
 
+from . import commands
 from .core import proc
 from .core.proc import LabError
 from .core.settings import Settings
@@ -17,23 +18,14 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def run(command: str, settings: Settings) -> int:
-    """Call "module.function"."""
-    module, _, function = command.rpartition(".")
-    main = getattr(importlib.import_module(f".{module}", __package__),
-                   function)
-    try:
-        return int(main(settings))
-    finally:
-        settings.close()
-
-
 def main() -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     try:
-        return run(sys.argv[1], Settings(os.environ))
+        command = commands.find(sys.argv[1])
+        with closing(Settings(os.environ, command.reads)) as settings:
+            return command.run(settings)
     except (LabError, OSError) as error:
         proc.say(f"error: {error}")
         return 1

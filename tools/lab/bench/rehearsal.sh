@@ -33,7 +33,7 @@ start() {
 import signal, sys
 from lab.__main__ import main
 signal.signal(signal.SIGINT, signal.default_int_handler)
-sys.exit(main())' bench.run &
+sys.exit(main())' bench &
 	lab=$!
 }
 

@@ -11,7 +11,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -64,6 +64,15 @@ def staged(path: Path) -> Iterator[Path]:
         partial.rename(path)
     finally:
         remove(partial)
+
+
+def once(path: Path, make: Callable[[Path], object]) -> Path:
+    """Return `path`. If it is missing, `make` creates it, under another name."""
+    with locked(path):
+        if not path.exists():
+            with staged(path) as new:
+                make(new)
+    return path
 
 
 class Cache:

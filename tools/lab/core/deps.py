@@ -144,6 +144,17 @@ def require(settings: Settings, tools: Iterable[Tool]) -> None:
         raise LabError("please install: " + ", ".join(map(str, missing)))
 
 
+def download(settings: Settings, package: str, suite: str, arch: Arch | None = None,
+             advice: str = "") -> Path:
+    """Return a scratch folder with the files of a Debian package."""
+    try:
+        require(settings, DOWNLOAD)
+        say(f"Downloading {package} from Debian's {suite}" + (f" for {arch.name}" if arch else ""))
+        return apt.Archive(settings.cache, [suite], arch.debian if arch else None).unpack(package)
+    except LabError as error:
+        raise LabError(f"cannot get {package} ({error})" + f": {advice}" * bool(advice)) from None
+
+
 def for_arches(arches: Iterable[Arch]) -> list[Tool]:
     return [tool for arch in arches for tool in to_build(arch) + to_boot(arch)]
 

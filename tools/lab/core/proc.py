@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 Command = Sequence[str | Path]
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 # Build tools see nothing else of the environment. Kbuild would take make's
 # own variables, and ours (ARCH, KERNEL, ...), as its settings.
@@ -30,6 +33,18 @@ def say(message: str) -> None:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0))
+
+
+def parallel(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """Like map(), on every core. An error cancels the calls that have not begun."""
+    pool = ThreadPoolExecutor(cores())
+    try:
+        jobs = [pool.submit(function, item) for item in items]
+        for job in as_completed(jobs):
+            job.result()
+        return [job.result() for job in jobs]
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def decode(data: bytes) -> str:

@@ -1,80 +1,123 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The variables given to make, checked."""
+"""The values of the variables in one run, and the cache that they name."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
-from . import platforms
+from . import platforms, variables
 from .cache import Cache
 from .platforms import Arch, Mode
 from .proc import LabError
+from .variables import Value, Variable
 
 LAB = Path(__file__).resolve().parents[1]
 
+Item = TypeVar("Item")
+
 
 class Settings:
-    def __init__(self, variables: Mapping[str, str],
-                 repo: Path = LAB.parent.parent) -> None:
-        self._variables = variables
-        self.repo = repo
-        self.arches = self._arches()
-        self.flavor = self.get("FLAVOR", "default")
-        self.base = self.flag("BASE")
-        origin = self.get("FROM", "patches")
-        if origin not in ("patches", "tree"):
-            raise LabError(f"unknown FROM '{origin}': use patches or tree")
-        self.from_tree = origin == "tree"
+    """settings[variables.RUNS] is the typed value of RUNS.
+
+    A target's variables, `reads`, are parsed here, so that bad input stops it
+    before it starts. It can read no others. A test may leave `reads` out.
+    """
+
+    def __init__(self, given: Mapping[str, str],
+                 reads: Collection[Variable[object]] | None = None) -> None:
+        self.repo = LAB.parents[1]
+        self._given = given
+        self._open = reads is None
+        self._values = {variable: self._parse(variable) for variable in reads or ()}
+
+    def _parse(self, variable: Variable[object]) -> Any:
+        text = self._given.get(variable.name, "")
+        return variable.parse(variable.name, text) if text.strip() else variable.default
+
+    def __getitem__(self, variable: Variable[Value]) -> Value:
+        assert self._open or variable in self._values, f"commands.py omits {variable.name}"
+        value: Value = self._parse(variable) if self._open else self._values[variable]
+        return value
 
     def get(self, name: str, default: str = "") -> str:
-        return self._variables.get(name) or default
+        return self._given.get(name) or default
 
     def flag(self, name: str) -> bool:
-        value = self.get(name, "0")
-        if value not in ("0", "1"):
-            raise LabError(f"{name} must be 0 or 1, not '{value}'")
-        return value == "1"
+        return variables.flag(name, self.get(name, "0"))
 
     def words(self, name: str) -> list[str]:
-        return self.get(name).replace(",", " ").split()
+        return variables.words(name, self.get(name))
 
     def path(self, name: str) -> Path | None:
-        value = self.get(name)
-        return Path(value).expanduser().resolve() if value else None
+        return variables.path(name, self.get(name)) if self.get(name) else None
 
-    def _arches(self) -> list[Arch]:
-        name = self.get("ARCH", platforms.host().name)
-        if name == "all":
-            return list(platforms.ARCHES.values())
-        for arch in platforms.ARCHES.values():
-            if name in (arch.name, arch.machine):
-                return [arch]
-        raise LabError(f"unknown ARCH '{name}': "
-                       f"use {', '.join(platforms.ARCHES)} or all")
+    @property
+    def arches(self) -> list[Arch]:
+        return self[variables.ARCH] or [platforms.host()]
+
+    @property
+    def flavor(self) -> str:
+        return self[variables.FLAVOR] or "default"
+
+    @property
+    def base(self) -> bool:
+        return self[variables.BASE]
+
+    @property
+    def from_tree(self) -> bool:
+        return self[variables.FROM] == "tree"
+
+    @property
+    def tree(self) -> Path:
+        return self[variables.TREE] or self.cache_dir / "tree"
 
     def modes(self, arch: Arch) -> list[Mode]:
         """The modes of `arch` that MODE names, or all of them."""
-        names = self.words("MODE")
-        if not names:
-            return list(arch.modes)
         elsewhere = {mode.name for other in self.arches if other != arch
                      for mode in other.modes}
-        return [platforms.mode(arch, name) for name in names
+        return [platforms.mode(arch, name)
+                for name in self[variables.MODE] or (mode.name for mode in arch.modes)
                 if name not in elsewhere]
+
+    def hosts(self) -> list[tuple[Arch, Mode]]:
+        """What ARCH and MODE name. Without MODE, the first of each architecture."""
+        return [(arch, mode) for arch in self.arches
+                for mode in self.modes(arch)[:None if self[variables.MODE] else 1]]
+
+    def wants(self, name: str) -> bool:
+        """Does T let this through?"""
+        return any(word in name for word in self[variables.T] or [""])
+
+    def select(self, what: str, items: Iterable[Item], name: Callable[[Item], str]) -> list[Item]:
+        """The items that T lets through, of which there must be one."""
+        items = list(items)
+        chosen = [item for item in items if self.wants(name(item))]
+        if not chosen:
+            raise LabError(f"T matches no {what}: use a part of "
+                           + ", ".join(dict.fromkeys(map(name, items))))
+        return chosen
+
+    def out(self, default: str) -> Path:
+        """Create the folder that OUT names, or else `default` in the cache."""
+        out = self[variables.OUT] or self.cache.root / default
+        if out.exists() and not out.is_dir():
+            raise LabError(f"OUT: {out} is not a folder")
+        out.mkdir(parents=True, exist_ok=True)
+        if not os.access(out, os.W_OK):
+            raise LabError(f"OUT: cannot write to {out}")
+        return out
 
     @cached_property
     def cache_dir(self) -> Path:
-        home = self.path("XDG_CACHE_HOME") or Path.home() / ".cache"
-        return self.path("CACHE") or home / "kvm-aging"
+        home = self[variables.XDG_CACHE_HOME] or Path.home() / ".cache"
+        return self[variables.CACHE] or home / "kvm-aging"
 
     @cached_property
     def cache(self) -> Cache:
         """The cache, which is created on first use."""
         return Cache(self.cache_dir)
-
-    @property
-    def tree(self) -> Path:
-        return self.path("TREE") or self.cache_dir / "tree"
 
     def close(self) -> None:
         if "cache" in vars(self):

@@ -105,7 +105,7 @@ def patch_files(folder: Path) -> list[Path]:
 
 def mbox(folder: Path) -> Path:
     """Join the patches that write() made into one file."""
-    path = folder / "stored.mbox"
+    path = folder / "series.mbox"
     path.write_bytes(b"\n".join(mail.read_bytes()
                                 for mail in patch_files(folder)))
     return path

@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Every make target: its line in make help, its function and its variables."""
+
+import importlib
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .core import variables as v
+from .core.proc import LabError
+from .core.settings import Settings
+from .core.variables import Variable
+
+Reads = tuple[Variable[object], ...]
+
+
+@dataclass(frozen=True)
+class Command:
+    usage: str   # the target, and any variable that it cannot do without
+    help: str
+    run: Callable[[Settings], int]   # returns the exit status
+    reads: Reads
+
+    @property
+    def name(self) -> str:
+        return self.usage.split()[0]
+
+
+def _at(module: str, function: str = "main") -> Callable[[Settings], int]:
+    """A function whose module is loaded only if its target runs."""
+    return lambda settings: int(getattr(
+        importlib.import_module(f".{module}", __package__), function)(settings))
+
+
+# What a target reads to have a cache, the series, a kernel and a booted host.
+_CACHE: Reads = (v.CACHE, v.XDG_CACHE_HOME)
+_SERIES: Reads = (v.FROM, v.TREE, v.KERNEL_SRC, *_CACHE)
+_KERNEL: Reads = (v.ARCH, v.FLAVOR, v.BASE, *_SERIES)
+_HOST: Reads = (*_KERNEL, v.MODE, v.BUSYBOX)
+
+
+def sections() -> dict[str, list[Command]]:
+    return {
+        "See it work": [
+            Command("demo", "age a real KVM guest with the series off, then on",
+                    _at("measure.demo"), _HOST),
+            Command("cost", "count instructions against the unpatched kernel",
+                    _at("measure.cost"), (*_HOST, v.OUT)),
+            Command("stall", "time a guest's page faults while it is being aged",
+                    _at("measure.stall"), (*_HOST, v.OUT, v.ROUNDS)),
+            Command("unmap", "count what unmapping an arm64 guest costs",
+                    _at("measure.unmap"), (*_HOST, v.OUT, v.T)),
+            Command("bench", "run Linux guests short of memory on both kernels",
+                    _at("bench.runner"), (*_HOST, v.OUT, v.W, v.RUNS, v.FULL, v.HOST, v.SIDES,
+                                          v.THP, v.CLOCK, v.SCALE, v.KIT)),
+            Command("report", "turn saved benchmark runs into tables and plots",
+                    _at("bench.reporting"), (*_CACHE, v.OUT, v.IN, v.AGAINST))],
+        "Use the series": [
+            Command("apply KERNEL=dir", "apply it to your own 7.3.y source, all or nothing",
+                    _at("series.apply"), (*_CACHE, v.KERNEL)),
+            Command("series OUT=dir", "write it as mails for git am and git send-email",
+                    _at("series.mails"), (*_SERIES, v.OUT, v.SIGNOFF)),
+            Command("dist", "write it as a tarball for patch and quilt",
+                    _at("package.dist"), (*_SERIES, v.OUT)),
+            Command("deb", "build a Debian package of the patched kernel",
+                    _at("package.deb"), (*_KERNEL, v.OUT, v.CONFIG, v.DEBFULLNAME, v.DEBEMAIL))],
+        "Test it": [
+            Command("test", "build, boot and test, one kernel an architecture",
+                    _at("suites.testrun"), (*_HOST, v.T)),
+            Command("test-full", "test the further kernels: debug, nobatch, 64k",
+                    _at("suites.testrun", "full"), (*_HOST, v.T)),
+            Command("test-lab", "test the lab itself; needs no kernel",
+                    _at("suites.testrun", "lab"), _CACHE),
+            Command("test-mm", "compare Linux's mm selftests on both kernels",
+                    _at("suites.mmtests"), (*_HOST, v.T)),
+            Command("test-deb DEB=file", "boot a package of make deb, and test it",
+                    _at("suites.debtest"), (*_SERIES, v.BASE, v.BUSYBOX, v.T, v.DEB)),
+            Command("check-series", "build after every patch, and in odd configurations",
+                    _at("check.check_series"), (v.ARCH, *_SERIES, v.T)),
+            Command("stress", "race aging with all that changes a guest's memory",
+                    _at("suites.stress"), (*_HOST, v.MINUTES, v.SEED)),
+            Command("mutants", "break the series, and see a test catch it",
+                    _at("suites.mutants"), (v.ARCH, *_SERIES, v.BUSYBOX, v.T)),
+            Command("lint", "checkpatch, sparse, W=1, shellcheck, flake8, mypy",
+                    _at("check.lint"), (v.ARCH, *_SERIES, v.T)),
+            Command("kernel", "build a kernel and print the path of its image",
+                    _at("build.kernel"), _KERNEL),
+            Command("shell", "boot it, with a shell and the tests",
+                    _at("suites.shell"), (*_HOST, v.T, v.FILES))],
+        "Change it": [
+            Command("tree", "make a git tree of Linux with a commit a patch",
+                    _at("series.tree"), (v.TREE, v.KERNEL_SRC, *_CACHE)),
+            Command("export", "store that tree's commits in this repository",
+                    _at("series.export"), (v.TREE, *_CACHE, v.FORCE))],
+        "Housekeeping": [
+            Command("deps", "install the tools now and not on first use",
+                    _at("core.deps"), (v.ARCH, *_CACHE)),
+            Command("clean", "delete builds and logs, but never the work tree",
+                    _at("core.clean"), (v.TREE, *_CACHE)),
+            Command("distclean", "delete the downloads too",
+                    _at("core.clean", "everything"), (v.TREE, *_CACHE)),
+            Command("help", "list the targets and their variables", _help, ())]}
+
+
+def table() -> dict[str, Command]:
+    return {command.name: command for section in sections().values() for command in section}
+
+
+def find(name: str) -> Command:
+    if name not in table():
+        raise LabError(f"there is no target '{name}': see 'make help'")
+    return table()[name]
+
+
+def _row(usage: str, text: str) -> str:
+    return textwrap.fill(text, 80, initial_indent=f"  {usage:<23} ", subsequent_indent=" " * 26,
+                         break_on_hyphens=False)
+
+
+def _help(settings: Settings) -> int:
+    readers: dict[Variable[object], list[str]] = {}
+    for title, section in sections().items():
+        print(title)
+        for command in section:
+            print(_row(f"make {command.usage}", command.help))
+            for variable in command.reads:
+                readers.setdefault(variable, []).append(command.name)
+    print("\nVariables")
+    for variable, names in readers.items():
+        only = f"make {', '.join(names)}: " * (variable not in (*_HOST, v.T))
+        print(_row(variable.usage, only + variable.help))
+    return 0
