@@ -11,7 +11,6 @@ from ..core.proc import LabError
 from ..core.settings import Settings
 from ..series import mails, overlay, replay, source, stored
 from ..series.stored import Patch
-from ..suites import catalog
 from ..suites.tally import Report
 from ..suites.tap import Result, Verdict
 from . import check_build, check_configs, check_delivery, check_docs, check_selftests, lint
@@ -84,7 +83,7 @@ def main(settings: Settings) -> int:
     steps = [*_whole(settings, arches),
              *_each_patch(settings, [config for config in check_configs.STEPWISE
                                      if config.arch in arches])]
-    chosen = [step for step in steps if catalog.wanted(settings, step[0])]
+    chosen = [step for step in steps if settings.wants(step[0])]
     if not chosen:
         names = [name for name, subject, _ in steps if not subject]
         raise LabError(f"T matches no check: use {', '.join(names)} "

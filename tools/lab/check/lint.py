@@ -8,7 +8,6 @@ from ..core import deps, platforms
 from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
-from ..suites import catalog
 from . import lint_kernel, lint_programs, lint_style
 
 # Returns the problems that it finds.
@@ -35,7 +34,7 @@ def main(settings: Settings) -> int:
     arches = chosen_arches(settings)
     checks: dict[str, Check] = {"scripts": lint_style.scripts,
                                 **of_series(arches)}
-    chosen = [name for name in checks if catalog.wanted(settings, name)]
+    chosen = [name for name in checks if settings.wants(name)]
     if not chosen:
         raise LabError(f"T matches no check: use {', '.join(checks)}")
     deps.require(settings, [*deps.LINT, *(tool for arch in arches

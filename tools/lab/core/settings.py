@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from . import platforms, variables
 from .cache import Cache
-from .platforms import Arch, Mode
+from .platforms import Arch, Flavor, Mode
 from .proc import LabError
 from .variables import Value, Variable
 
@@ -80,6 +80,10 @@ class Settings:
         return [platforms.mode(arch, name)
                 for name in self[variables.MODE] or (mode.name for mode in arch.modes)
                 if name not in elsewhere]
+
+    def kernels(self) -> list[tuple[Arch, Flavor]]:
+        """What ARCH and FLAVOR name."""
+        return [(arch, platforms.flavor(arch, self.flavor)) for arch in self.arches]
 
     def hosts(self) -> list[tuple[Arch, Mode]]:
         """What ARCH and MODE name. Without MODE, the first of each architecture."""

@@ -94,17 +94,18 @@ def run(settings: Settings, kernel: Kernel, mode: Mode, script: str,
         files: Sequence[Path] = (), name: str = "boot", smp: int = 1,
         icount: bool = False, memory: str = "2G", append: str = "",
         timeout: float = 300, on_line: OnLine | None = None,
-        options: Sequence[str] = (), renew: str = "") -> Console:
+        options: Sequence[str] = (), renew: str = "", check: bool = True,
+        log: Path | None = None) -> Console:
     """Run `script` under "sh -e", with `files` in /bin.
 
     With `icount` there is one CPU, and a nanosecond is one instruction.
-    A hang, a panic, a kernel warning or a failing script raises LabError.
+    With `check`, a hang, a panic, a warning or a failing script raises LabError.
     """
     qemu = command(settings, kernel, mode, script, files, smp, icount, memory,
                    append, options)
-    console = watch(qemu, new_log(settings, name, kernel, mode),
+    console = watch(qemu, log or new_log(settings, name, kernel, mode),
                     timeout * kernel.flavor.slowdown, on_line, renew)
-    if console.problem:
+    if check and console.problem:
         error = CutShort if console.cut_short else LabError
         raise error(f"{console.problem}: see {console.log}")
     return console

@@ -1,137 +1,219 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The tests that run in an emulated host."""
+"""Every test that runs in an emulated host, and every mutant. Each is one entry."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
-from ..core.platforms import Arch, Flavor, Mode
-from ..core.proc import LabError
+from ..core import platforms
+from ..core.platforms import Flavor, Mode
 from ..core.settings import Settings
-from . import admin, field, locktrace
+from . import scripts
 
-_ENABLED = "/sys/kernel/mm/lru_gen/enabled"
-_BATCHING = 0x0008
+# Every mode that ages in a way of its own, and one mode of each architecture.
+_MODES = tuple(mode.name for arch in platforms.ARCHES.values() for mode in arch.modes
+               if not mode.unmap_only)
+_ONCE = ("tdp", "vhe", "radix")
+# With nesting enabled each VM of these tests has an EL2, and they take minutes.
+_UNNESTED = tuple(name for name in _MODES if name != "nested")
+_DEBUG = ("debug",)
 
 
 @dataclass(frozen=True)
 class Test:
     name: str
-    command: str                      # for busybox sh
-    programs: tuple[str, ...] = ()    # as userspace.build() names them
+    # For busybox sh. select() turns a function into its result.
+    command: str | Callable[[Settings, Flavor, Mode], str]
+    program: str = ""                 # as userspace.build() names it
     tap: bool = False                 # count its subtests
-    modes: tuple[str, ...] = ()       # where it runs; empty for everywhere
     seconds: int = 180                # its share of the boot's timeout
     icount: bool = False              # needs a host that counts instructions
+    modes: tuple[str, ...] = _MODES   # where it runs; empty for everywhere
+    only_on: tuple[str, ...] = ()     # flavors; empty for all
+    not_on: tuple[str, ...] = ()      # flavors, and "base" for the unpatched kernel
+    # An emulated kernel with KASAN and lockdep is some 25 times slower.
+    on_debug: str = ""                # the arguments there, if they differ
+    deb: bool = False                 # make test-deb runs it without T
 
 
-def _selftest(program: str, arguments: str = "", tap: bool = False,
-              modes: tuple[str, ...] = (), seconds: int = 180) -> Test:
-    name = program.rpartition("/")[2]
-    return Test(name, f"{name} {arguments}", (program,), tap, modes, seconds)
+def _test(program: str, arguments: str = "", name: str = "", **fields: Any) -> Test:
+    command = program.rpartition("/")[2]
+    return Test(name or command, f"{command} {arguments}", program, **fields)
 
 
-# With nesting enabled each of their VMs has an EL2, and they take minutes.
-_UNNESTED = ("tdp", "shadow", "vhe", "nvhe", "pkvm", "radix")
+def _field(name: str, glob: str, not_on: tuple[str, ...] = (),
+           modes: tuple[str, ...] = _ONCE, **fields: Any) -> Test:
+    """These are about mm and generic KVM, or are slow: once an architecture."""
+    return _test("lab/stress/field", f"'{glob}'", f"field_{name}", tap=True, seconds=240,
+                 modes=modes, not_on=("nobatch", *not_on), **fields)
 
+
+STRESS = "lab/stress/stress"
+
+# For make test, test-full, test-deb and shell.
 TESTS = (
-    _selftest("kvm/lru_gen_aging_test", tap=True, seconds=900),
-    _selftest("kvm/lru_gen_random_test", "-s 1", tap=True, seconds=600),
-    _selftest("kvm/aging_vm_churn_test", tap=True, seconds=300),
-    _selftest("kvm/damon_aging_test", tap=True),
-    _selftest("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
-    _selftest("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
-    _selftest("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
-    _selftest("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600,
-              modes=("vhe", "nvhe", "pkvm", "nested", "fwb")),
+    Test("lru_gen_enabled", scripts.enabled, seconds=10, modes=(), deb=True),
+    _test("kvm/lru_gen_aging_test", tap=True, seconds=900, on_debug="'*/batched'", deb=True),
+    _test("kvm/lru_gen_random_test", "-s 1", tap=True, seconds=600, on_debug="-s 1 -n 1"),
+    # It would count KASAN's quarantine.
+    _test("kvm/aging_vm_churn_test", tap=True, seconds=300, not_on=_DEBUG),
+    _test("kvm/damon_aging_test", tap=True, not_on=_DEBUG),
+    _test("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
+    _test("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
+    _test("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
+    _test("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600, on_debug="-n 2",
+          modes=("vhe", "nvhe", "pkvm", "nested", "fwb")),
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
-    _selftest("mm/lru_gen_look_around", tap=True, seconds=300,
-              modes=("tdp", "vhe", "nvhe", "radix")),
-    _selftest("kvm/access_tracking_perf_test", "-b 32M -v 2"),
-    _selftest("kvm/dirty_log_test", "-i 4 -I 10", modes=_UNNESTED),
-    _selftest("kvm/demand_paging_test", "-u MISSING -b 8M -v 2",
-              modes=_UNNESTED),
-    _selftest("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10",
-              modes=_UNNESTED),
+    _test("mm/lru_gen_look_around", tap=True, seconds=300, modes=(*_ONCE, "nvhe"), not_on=_DEBUG),
+    # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
+    # other pages of its process make up for them.
+    _test("kvm/access_tracking_perf_test", "-b 32M -v 2", not_on=("debug", "64k")),
+    _test("kvm/dirty_log_test", "-i 4 -I 10", modes=_UNNESTED, not_on=_DEBUG),
+    _test("kvm/demand_paging_test", "-u MISSING -b 8M -v 2", modes=_UNNESTED, not_on=_DEBUG),
+    _test("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10", modes=_UNNESTED,
+          not_on=_DEBUG),
+    _test(STRESS, "-s 1 -t 10", seconds=240, modes=()),
+    _test(STRESS, "-s 1 -t 3 -p vm_close,ksm,dontneed,punch_hole", "field_close_ksm_discard",
+          seconds=240, modes=_ONCE, not_on=("nobatch",)),
+    _field("reported_free", "reported_free/*", not_on=_DEBUG),
+    _field("stall", "stall/ksm", on_debug="'stall/ksm_numa_balancing'"),
+    # The bound on instructions is for a kernel that is not instrumented.
+    _field("kill", "count/kill", icount=True, not_on=_DEBUG),
+    # It needs windows.patch, and MGLRU's walk.
+    _field("idle_subscriber", "count/idle_subscriber", icount=True, modes=("tdp", "vhe"),
+           only_on=("debug", "kcsan", "mutants")),
+    Test("admin_page", scripts.admin_page, "kvm/memslot_modification_stress_test",
+         modes=_ONCE, only_on=("default",), not_on=("base",)),
+    Test("mmu_lock_trace", scripts.lock_trace, "lab/stress/locktrace", only_on=_DEBUG),
+    Test("module_unload", scripts.unload, "kvm/demand_paging_test", modes=("radix",),
+         only_on=_DEBUG),
 )
 
-# An emulated kernel with KASAN and lockdep is some 25 times slower. These
-# tests get other arguments there, or with None are left to the other kernels.
-_ON_DEBUG = {
-    "lru_gen_aging_test": "'*/batched'",
-    "lru_gen_random_test": "-s 1 -n 1",
-    "stage2_unmap_test": "-n 2",
-    "lru_gen_look_around": None,
-    "aging_vm_churn_test": None,  # it would count KASAN's quarantine
-    "damon_aging_test": None,
-    "access_tracking_perf_test": None,
-    "dirty_log_test": None,
-    "demand_paging_test": None,
-    "memslot_modification_stress_test": None,
-    "field_reported_free": None,
-}
+
+def _mm(program: str, arguments: str = "", case: str = "", mglru: str = "y") -> Test:
+    test = _test(program, arguments, tap=not program.startswith("kvm/"), seconds=300)
+    return replace(test, name=test.name + f"/{case}" * bool(case),
+                   command=f"echo {mglru} >{scripts.ENABLED} && {test.command}")
 
 
-def _for_debug(tests: list[Test]) -> list[Test]:
-    return [replace(test, command=f"{test.name} {_ON_DEBUG[test.name]}")
-            if test.name in _ON_DEBUG else test
-            for test in tests if _ON_DEBUG.get(test.name, "") is not None]
+# For make test-mm: Linux's own.
+MM_TESTS = (
+    _mm("cgroup/test_memcontrol", case="mglru"),
+    _mm("cgroup/test_memcontrol", case="classic", mglru="n"),
+    _mm("mm/cow"),
+    _mm("mm/droppable"),
+    _mm("mm/guard-regions"),
+    _mm("mm/uffd-wp-mremap"),
+    _mm("mm/mrelease_test"),
+    # The arguments are those of run_vmtests.sh, with tmpfs for its XFS.
+    _mm("mm/khugepaged", case="anon"),
+    _mm("mm/khugepaged", "-s 2", "anon_mthp"),
+    _mm("mm/khugepaged", "all:shmem", "shmem"),
+    _mm("mm/khugepaged", "-s 4 all:shmem", "shmem_mthp"),
+    _mm("mm/khugepaged", "-c 4 mthp_khugepaged:anon", "to_mthp"),
+    _mm("mm/khugepaged", "all:file /tmp/huge", "tmpfs"),
+    _mm("mm/split_huge_page_test"),
+    _mm("mm/prctl_thp_disable"),
+    _mm("mm/transhuge-stress", "-d 1 64"),
+    # No mm or cgroup selftest tracks idle pages, so KVM's stands in. It uses
+    # page_idle unless MGLRU walks page tables. -w 0 makes a wrong count fatal.
+    _mm("kvm/access_tracking_perf_test", "-b 32M -w 0", "mglru"),
+    _mm("kvm/access_tracking_perf_test", "-b 32M -w 0", "page_idle", mglru="n"),
+)
 
 
-def _enabled(mode: Mode, batching: bool) -> Test:
-    value = mode.enabled if batching else mode.enabled & ~_BATCHING
-    return Test("lru_gen_enabled", f'cat {_ENABLED}; '
-                f'[ "$(cat {_ENABLED})" = {value:#06x} ]', seconds=10)
+@dataclass(frozen=True)
+class Mutant:
+    """A bug of patches/mutants.patch, and the test that has to catch it."""
+
+    name: str
+    arches: tuple[str, ...]
+    test: str           # a command, for a program of TESTS
+    symptom: str        # a regular expression, for the console
+    delays: str = ""    # for a race: commands that widen its window
+    mode: str = ""      # if not the default one
+    icount: bool = False
 
 
-def _unload(flavor: Flavor) -> Test:
-    """Unload KVM straight after a VM's end, then show that it loads again."""
-    guest = "demand_paging_test -b 8M"
-    steps = [guest, *(f"rmmod {name}" for name in reversed(flavor.modules)),
-             "[ ! -e /sys/module/kvm ]", "sleep 1",
-             *(f"insmod /modules/{name}.ko" for name in flavor.modules), guest]
-    return Test("module_unload", " && ".join(steps),
-                ("kvm/demand_paging_test",))
+_ALL = tuple(platforms.ARCHES)
+_WRONG_PAGES = r"\d+ folios are wrong about being \w+"
+_FREED = r"lab: freed under a lockless reader"
+_WRONG_BYTE = r"Read 0x\w+ .*expected 0x\w+|The dirty log misses page \d+"
 
 
-def wanted(settings: Settings, name: str) -> bool:
-    words = settings.words("T")
-    return not words or any(word in name for word in words)
+def _wrong(name: str, case: str, arches: tuple[str, ...] = _ALL,
+           mode: str = "") -> Mutant:
+    return Mutant(name, arches, f"lru_gen_aging_test {case}", _WRONG_PAGES,
+                  mode=mode)
 
 
-def modes(settings: Settings, arch: Arch, flavor: Flavor) -> list[Mode]:
-    chosen = [mode for mode in settings.modes(arch)
-              if not flavor.modes or mode.name in flavor.modes]
-    if not chosen and len(settings.arches) == 1 and settings.get("FLAVOR"):
-        raise LabError(f"FLAVOR '{flavor.name}' of {arch.name} boots only "
-                       f"in MODE {', '.join(flavor.modes)}")
-    return chosen
+def _race(name: str, arches: tuple[str, ...], partners: str, symptom: str,
+          delays: str) -> Mutant:
+    return Mutant(name, arches, f"stress -p {partners}", symptom, delays)
+
+
+def _stale(name: str, cases: str, mode: str) -> Mutant:
+    return Mutant(name, ("arm64",), f"stage2_unmap_test -n 200 -t '{cases}'",
+                  "The guest read unmapped memory", mode=mode)
+
+
+_ROOT = scripts.widen(8, root_us=5000)
+_TABLE = scripts.widen(8, table_us=5000)
+_LEAF = scripts.widen(8, leaf_us=5000)
+
+MUTANTS = (
+    _race("table_without_rcu", ("arm64",), "dontneed,punch_hole", _FREED,
+          _TABLE),
+    _race("table_without_rcu", ("powerpc",), "collapse,dirty_log_off", _FREED,
+          _TABLE),
+    _race("root_without_rcu", ("x86", "arm64"), "vm_close,vm_kill,slot_delete",
+          _FREED, _ROOT),
+    _race("root_without_rcu", ("powerpc",), "mmu_switch", _FREED, _ROOT),
+    _race("plain_store", _ALL, "dirty_log_on", _WRONG_BYTE, _LEAF),
+    _wrong("index_off_by_one", "evict/anon/batched"),
+    Mutant("index_off_by_one", ("x86",), "lru_gen_random_test -s 1 -n 2",
+           _WRONG_PAGES),
+    _wrong("mask_ignored", "evict/two_memcgs/batched"),
+    _wrong("first_young_only", "walk/anon/batched", ("x86", "arm64")),
+    _wrong("first_young_only", "evict/anon_mthp/batched", ("powerpc",)),
+    _wrong("fallback_skipped", "evict/nested/batched", ("x86",)),
+    _wrong("fallback_skipped", "evict/anon/batched", ("arm64",), "pkvm"),
+    _wrong("fallback_skipped", "evict/hpt/batched", ("powerpc",)),
+    _wrong("second_slot_skipped", "evict/aliased_slots"),
+    Mutant("table_leaked", ("arm64",), "aging_vm_churn_test",
+           "The memory of dead VMs (piles up|did not come back)"),
+    _stale("deferred_tlbi_skipped", "parts_of_tables/discard", "fwb"),
+    _stale("deferred_tlbi_skipped", "one_table/discard", "vhe"),
+    _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),
+    Mutant("batch_dawdles", ("arm64",), "field stall/ksm",
+           "The vCPU stalls for longer"),
+    Mutant("teardown_unbroken", ("arm64",), "field count/kill",
+           "The teardown does not reschedule", icount=True),
+    Mutant("any_notifier_pays", ("x86",), "field count/idle_subscriber",
+           "The subscriber makes aging dearer", icount=True),
+)
 
 
 def select(settings: Settings, flavor: Flavor, mode: Mode) -> list[Test]:
-    tests = [_enabled(mode, flavor.batching and not settings.base),
-             *(test for test in TESTS
-               if mode.name in test.modes
-               or not (test.modes or mode.unmap_only))]
-    tests += [Test(test.name, test.command, test.programs, test.tap,
-                   seconds=test.seconds, icount=test.icount)
-              for test in field.tests(flavor, mode)]
-    if (flavor.name == "default" and not settings.base
-            and mode.name in ("tdp", "vhe", "radix")):
-        tests.append(Test("admin_page", admin.command(settings, mode),
-                          admin.PROGRAMS))
-    if flavor.name == "debug":
-        tests = _for_debug(tests)
-        tests.append(Test("mmu_lock_trace", locktrace.command(flavor.arch, mode),
-                          locktrace.PROGRAMS))
-    if flavor.name == "64k":
-        # It misses the pages in per-CPU LRU batches, unless enough other
-        # pages of its process make up for them.
-        tests = [test for test in tests
-                 if test.name != "access_tracking_perf_test"]
-    if flavor.modules:
-        tests.append(_unload(flavor))
-    return [test for test in tests if wanted(settings, test.name)]
+    """The TESTS for this host that T lets through, each with its command as text."""
+    chosen = []
+    for test in TESTS:
+        if (settings.wants(test.name) and mode.name in (test.modes or [mode.name])
+                and flavor.name in (test.only_on or [flavor.name])
+                and flavor.name not in test.not_on
+                and not ("base" in test.not_on and settings.base)):
+            command = test.command
+            if callable(command):
+                command = command(settings, flavor, mode)
+            if test.on_debug and flavor.name == "debug":
+                command = f"{command.split()[0]} {test.on_debug}"
+            chosen.append(replace(test, command=command))
+    return chosen
 
 
 def programs(tests: Iterable[Test]) -> list[str]:
-    return sorted({program for test in tests for program in test.programs})
+    return sorted({test.program for test in tests if test.program})
+
+
+def program_of(mutant: Mutant) -> list[str]:
+    return [name for name in programs(TESTS) if name.endswith("/" + mutant.test.split()[0])]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..build import kconfig, userspace
 from ..build.kernel import Kernel
-from ..core import deps, platforms, proc
+from ..core import deps, platforms, proc, variables
 from ..core.deps import Tool
 from ..core.proc import LabError
 from ..core.settings import Settings
@@ -59,15 +59,13 @@ def unpack(settings: Settings, package: Path) -> Kernel:
 
 
 def main(settings: Settings) -> int:
-    package = settings.path("DEB")
-    if not package or not package.is_file():
-        raise LabError(f"DEB: {package} is not a file" if package else
-                       "name a package: make test-deb DEB=linux-image-....deb")
+    package = settings[variables.DEB]
+    if not package:
+        raise LabError("name a package: make test-deb DEB=linux-image-....deb")
     built = unpack(settings, package)
     mode = built.arch.modes[0]
     tests = [test for test in catalog.select(settings, built.flavor, mode)
-             if not test.icount and (settings.get("T") or test.name in (
-                 "lru_gen_enabled", "lru_gen_aging_test"))]
+             if not test.icount and (settings[variables.T] or test.deb)]
     if not tests:
         raise LabError("T matches no test")
     programs = userspace.build(settings, built.arch, catalog.programs(tests))

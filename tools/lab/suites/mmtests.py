@@ -2,7 +2,6 @@
 """make test-mm: Linux's own selftests must not tell the series from the base."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -16,11 +15,7 @@ from ..core.settings import Settings
 from ..host import boot
 from . import catalog, testrun
 from .catalog import Test
-from .tally import Report
 from .tap import Result, Verdict
-
-_BOOT_SECONDS = 120
-_ENABLED = "/sys/kernel/mm/lru_gen/enabled"
 
 # The tests provoke OOM kills, whose stack dumps would pass for warnings. So
 # the console shows only errors, and a real warning is made a panic.
@@ -36,41 +31,6 @@ mkdir /tmp/huge
 mount -t tmpfs -o huge=advise tmpfs /tmp/huge
 """
 
-
-def _test(program: str, arguments: str = "", case: str = "",
-          mglru: bool = True) -> Test:
-    name = program.rpartition("/")[2]
-    return Test(name + f"/{case}" * bool(case),
-                f"echo {'y' if mglru else 'n'} >{_ENABLED} && {name} {arguments}",
-                (program,), tap=not program.startswith("kvm/"), seconds=300)
-
-
-# No mm or cgroup selftest tracks idle pages, so KVM's stands in. It uses
-# page_idle unless MGLRU walks page tables. -w 0 makes a wrong count fatal.
-_IDLE = ("kvm/access_tracking_perf_test", "-b 32M -w 0")
-
-TESTS = (
-    _test("cgroup/test_memcontrol", case="mglru"),
-    _test("cgroup/test_memcontrol", case="classic", mglru=False),
-    _test("mm/cow"),
-    _test("mm/droppable"),
-    _test("mm/guard-regions"),
-    _test("mm/uffd-wp-mremap"),
-    _test("mm/mrelease_test"),
-    # The arguments are those of run_vmtests.sh, with tmpfs for its XFS.
-    _test("mm/khugepaged", case="anon"),
-    _test("mm/khugepaged", "-s 2", "anon_mthp"),
-    _test("mm/khugepaged", "all:shmem", "shmem"),
-    _test("mm/khugepaged", "-s 4 all:shmem", "shmem_mthp"),
-    _test("mm/khugepaged", "-c 4 mthp_khugepaged:anon", "to_mthp"),
-    _test("mm/khugepaged", "all:file /tmp/huge", "tmpfs"),
-    _test("mm/split_huge_page_test"),
-    _test("mm/prctl_thp_disable"),
-    _test("mm/transhuge-stress", "-d 1 64"),
-    _test(*_IDLE, "mglru"),
-    _test(*_IDLE, "page_idle", mglru=False),
-)
-
 # A memcg is charged 64 pages at a time. With 64K pages that is more than
 # its checks tolerate, and the verdicts of one kernel vary from run to run.
 _UNSTEADY_WITH_64K = "cgroup/test_memcontrol"
@@ -79,24 +39,11 @@ _UNSTEADY_WITH_64K = "cgroup/test_memcontrol"
 def steady(arch: Arch, tests: list[Test]) -> list[Test]:
     """Leave out, and name, what cannot be compared on `arch`."""
     kept = [test for test in tests
-            if _UNSTEADY_WITH_64K not in test.programs or arch.page_size != 65536]
+            if test.program != _UNSTEADY_WITH_64K or arch.page_size != 65536]
     if kept != tests:
         print(f"SKIP {arch.name} {_UNSTEADY_WITH_64K}: with 64K pages its "
               "verdicts vary on the base too")
     return kept
-
-
-class Recorder(Report):
-    """Keeps the results of one boot, by test."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.results: dict[str, list[Result]] = {}
-
-    def add(self, where: str, name: str, results: list[Result],
-            log: Path | None) -> None:
-        self.results[name] = results
-        say(f"{where}: ran {name}")
 
 
 @dataclass(frozen=True)
@@ -179,36 +126,33 @@ def _boot(settings: Settings, built: Kernel, mode: Mode, tests: list[Test],
         # page_idle cannot read a last word of fewer than 64 pages, which is
         # what the firmware leaves.
         append += " mem=2040M"
-    recorder = Recorder()
-    listener = testrun.Listener(recorder, where, tests, Path())
-    console = boot.run(
-        settings, built, mode, _SET_UP + testrun.script(tests), programs,
-        name="mm", icount=True, append=append, on_line=listener.feed,
-        timeout=_BOOT_SECONDS + sum(test.seconds for test in tests))
+    results = {}
+
+    def record(name: str, found: list[Result]) -> None:
+        results[name] = found
+        say(f"{where}: ran {name}")
+
+    listener = testrun.Listener(tests, record)
+    console = boot.run(settings, built, mode, _SET_UP + testrun.script(tests), programs, "mm",
+                       icount=True, append=append, on_line=listener.feed,
+                       timeout=testrun.seconds(tests))
     listener.finish(None)
     say(f"{where}: the log is {console.log}")
-    return recorder.results
+    return results
+
+
+def _compare_on(settings: Settings, arch: Arch, mode: Mode, tests: list[Test]) -> bool:
+    programs = userspace.build(settings, arch, catalog.programs(tests))
+    kernels = [kernel.build(settings, arch, patched) for patched in (False, True)]
+    return compare(f"{arch.name}/{mode.name}", *proc.parallel(
+        lambda built: _boot(settings, built, mode, tests, programs), kernels))
 
 
 def main(settings: Settings) -> int:
-    wanted = [test for test in TESTS if catalog.wanted(settings, test.name)]
-    if not wanted:
-        raise LabError("no test matches T: use a part of "
-                       + ", ".join(test.name for test in TESTS))
+    tests = settings.select("test", catalog.MM_TESTS, lambda test: test.name)
     if settings.base or settings.flavor != "default":
         raise LabError("make test-mm compares the default base and patched "
                        "kernels: leave out BASE and FLAVOR")
-    hosts = [(arch, mode) for arch in settings.arches for mode
-             in settings.modes(arch)[:None if settings.get("MODE") else 1]]
-    same = True
-    for arch, mode in hosts:
-        tests = steady(arch, wanted)
-        programs = userspace.build(settings, arch, catalog.programs(tests))
-        kernels = [kernel.build(settings, arch, patched)
-                   for patched in (False, True)]
-        with ThreadPoolExecutor(proc.cores()) as pool:
-            jobs = [pool.submit(_boot, settings, built, mode, tests, programs)
-                    for built in kernels]
-            same &= compare(f"{arch.name}/{mode.name}",
-                            *(job.result() for job in jobs))
-    return 0 if same else 1
+    same = [_compare_on(settings, arch, mode, steady(arch, tests))
+            for arch, mode in settings.hosts()]
+    return int(not all(same))

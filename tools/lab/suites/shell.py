@@ -2,23 +2,28 @@
 """make shell: an interactive shell in an emulated host."""
 
 from ..build import kernel, userspace
-from ..core import deps, platforms, proc
+from ..core import deps, proc, variables
 from ..core.proc import LabError, say
 from ..core.settings import Settings
 from ..host import boot
-from . import catalog
+from . import catalog, testrun
 
 
 def main(settings: Settings) -> int:
-    if len(settings.arches) > 1 or len(settings.words("MODE")) > 1:
+    if len(settings.arches) > 1 or len(settings[variables.MODE]) > 1:
         raise LabError("make shell takes one ARCH and one MODE")
-    arch = settings.arches[0]
-    flavor = platforms.flavor(arch, settings.flavor)
-    mode = catalog.modes(settings, arch, flavor)[0]
+    arch, flavor = settings.kernels()[0]
+    mode = testrun.modes(settings, arch, flavor)[0]
+    given = settings[variables.FILES]
+    names = [path.name for path in given]
+    for name in names:
+        if name == "busybox" or names.count(name) > 1:
+            raise LabError(f"FILES: the host's /bin has room for only one {name}")
     deps.require(settings, deps.for_arches([arch]))
     built = kernel.build(settings, arch, not settings.base)
-    names = catalog.programs(catalog.select(settings, flavor, mode))
-    programs = userspace.build(settings, arch, names)
+    tests = userspace.build(settings, arch,
+                            catalog.programs(catalog.select(settings, flavor, mode)))
+    programs = [*(path for path in tests if path.name not in names), *given]
     qemu = boot.command(settings, built, mode,
                         "setsid -c sh -i || true", programs, smp=2)
     say(f"In /bin: {' '.join(path.name for path in programs)}\n"

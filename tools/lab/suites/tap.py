@@ -32,13 +32,13 @@ def _subtests(name: str, lines: list[str]) -> list[Result]:
     results = []
     for line in lines:
         match = re.fullmatch(
-            r"(not )?ok (\d+) ?(?:- )?(.*?) ?(?:# (SKIP|XFAIL|TODO)\b(.*))?",
-            line)
+            r"(not )?ok (\d+) ?(?:- )?(.*?) ?(?:# ?((?i:SKIP|XFAIL|TODO))\b(.*))?", line)
         if not match:
             continue
         failed, number, title, directive, reason = match.groups("")
         title = f"{name}: {title or number}"
-        if failed:
+        # KTAP lets a skipped test say "ok" or "not ok".
+        if failed and directive.upper() != "SKIP":
             results.append(Result(title, Verdict.FAIL))
         elif directive:
             results.append(_skip(title, reason))
@@ -49,7 +49,7 @@ def _subtests(name: str, lines: list[str]) -> list[Result]:
 
 def _skip_reason(lines: list[str]) -> str:
     for line in reversed(lines):
-        match = (re.search(r"# SKIP(.*)", line)
+        match = (re.search(r"# ?SKIP\b(.*)", line, re.I)
                  or re.fullmatch(r"(.*), skipping test", line))
         if match:
             return match[1]
@@ -64,13 +64,16 @@ def judge(name: str, lines: list[str], status: int | None,
     def failure(reason: str) -> list[Result]:
         return [*results, Result(name, Verdict.FAIL, reason)]
 
+    failed = any(result.verdict is Verdict.FAIL for result in results)
+    bailed = [line.strip() for line in lines if line.lower().startswith("bail out!")]
     if status is None:
         return failure("no result")
+    if bailed and not failed:
+        return failure(bailed[0])
     if status == _KSFT_SKIP and not results:
         return [_skip(name, _skip_reason(lines))]
-    if status not in (0, _KSFT_SKIP):
-        if not any(result.verdict is Verdict.FAIL for result in results):
-            return failure(f"exit status {status}")
+    if status not in (0, _KSFT_SKIP) and not failed:
+        return failure(f"exit status {status}")
     if not tap:
         return [Result(name, Verdict.PASS)]
     plans = [int(match[1]) for line in lines

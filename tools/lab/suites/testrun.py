@@ -3,12 +3,13 @@
 
 import re
 import sys
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from ..build import kernel, userspace
 from ..build.kernel import Kernel
-from ..core import deps, platforms, proc
+from ..core import deps, platforms, proc, variables
 from ..core.platforms import Arch, Flavor, Mode
 from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
@@ -17,6 +18,7 @@ from ..series import overlay
 from . import catalog, tap
 from .catalog import Test
 from .tally import Report
+from .tap import Result, Verdict
 
 _BOOT_SECONDS = 120
 
@@ -30,39 +32,34 @@ def script(tests: list[Test]) -> str:
     return "".join(steps) + "sleep 1\n"
 
 
-class Listener:
-    """Reports each test of one boot as soon as its output is complete."""
+def seconds(tests: list[Test]) -> int:
+    return _BOOT_SECONDS + sum(test.seconds for test in tests)
 
-    def __init__(self, report: Report, where: str, tests: list[Test],
-                 log: Path) -> None:
-        self._report = report
-        self._where = where
-        self._log = log
-        self._waiting = list(tests)
+
+class Listener:
+    """Calls `done` for each test of one boot, as soon as its output is complete."""
+
+    def __init__(self, tests: list[Test], done: Callable[[str, list[Result]], None]) -> None:
+        self.waiting = list(tests)
+        self._done = done
         self._lines: list[str] = []
 
-    @property
-    def unfinished(self) -> list[Test]:
-        return list(self._waiting)
-
     def _judge(self, status: int | None) -> None:
-        test = self._waiting.pop(0)
-        self._report.add(self._where, test.name,
-                         tap.judge(test.name, self._lines, status, test.tap),
-                         self._log)
+        test = self.waiting.pop(0)
+        self._done(test.name, tap.judge(test.name, self._lines, status, test.tap))
         self._lines = []
 
     def feed(self, line: str) -> None:
         match = re.fullmatch(r"lab: status (\d+) of (\S+)", line)
-        if match and self._waiting and match[2] == self._waiting[0].name:
+        if match and self.waiting and match[2] == self.waiting[0].name:
             self._judge(int(match[1]))
         else:
             self._lines.append(line)
 
     def finish(self, problem: str | None) -> None:
         if problem:
-            self._report.fail(self._where, "host", problem, self._log)
-        while self._waiting:
+            self._done("host", [Result("host", Verdict.FAIL, problem)])
+        while self.waiting:
             self._judge(None)
 
 
@@ -74,15 +71,13 @@ def in_host(settings: Settings, report: Report, built: Kernel, mode: Mode,
             tests: list[Test], programs: list[Path], again: bool = False) -> None:
     where = f"{_where(built.arch, built.flavor)}/{mode.name}"
     log = boot.new_log(settings, "retest" if again else "test", built, mode)
-    listener = Listener(report, where, tests, log)
-    seconds = _BOOT_SECONDS + sum(test.seconds for test in tests)
-    qemu = boot.command(settings, built, mode, script(tests), programs, smp=2,
-                        icount=tests[0].icount)
-    console = boot.watch(qemu, log, seconds * built.flavor.slowdown,
-                         listener.feed)
+    listener = Listener(tests, lambda name, results: report.add(where, name, results, log))
+    console = boot.run(settings, built, mode, script(tests), programs, smp=2,
+                       icount=tests[0].icount, timeout=seconds(tests), on_line=listener.feed,
+                       check=False, log=log)
     if console.stale_breakpoint and not again:
         # After the last test, the host was still waiting for late warnings.
-        rest = listener.unfinished or tests[-1:]
+        rest = listener.waiting or tests[-1:]
         say(f"{where}: {console.problem} (see {log}); "
             f"booting again for {rest[0].name} and what follows")
         in_host(settings, report, built, mode, rest, programs, again=True)
@@ -99,12 +94,22 @@ def _unit_tests(settings: Settings, report: Report) -> None:
                tap.judge("unit tests", out.splitlines(), status, True), log)
 
 
+def modes(settings: Settings, arch: Arch, flavor: Flavor) -> list[Mode]:
+    """Those of MODE that the flavor boots in."""
+    chosen = [mode for mode in settings.modes(arch)
+              if not flavor.modes or mode.name in flavor.modes]
+    if settings[variables.FLAVOR] and not chosen and len(settings.arches) == 1:
+        raise LabError(f"FLAVOR '{flavor.name}' of {arch.name} boots only "
+                       f"in MODE {', '.join(flavor.modes)}")
+    return chosen
+
+
 def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
          unit_tests: bool) -> int:
     plan = []
     for arch, flavor in kernels:
         boots = [(mode, tests) for icount in (False, True)
-                 for mode in catalog.modes(settings, arch, flavor)
+                 for mode in modes(settings, arch, flavor)
                  if (tests := [test for test
                                in catalog.select(settings, flavor, mode)
                                if test.icount == icount])]
@@ -147,13 +152,11 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
 
 
 def main(settings: Settings) -> int:
-    kernels = [(arch, platforms.flavor(arch, settings.flavor))
-               for arch in settings.arches]
-    return _run(settings, kernels, catalog.wanted(settings, "lab"))
+    return _run(settings, settings.kernels(), settings.wants("lab"))
 
 
 def full(settings: Settings) -> int:
-    name = settings.get("FLAVOR")
+    name = settings[variables.FLAVOR]
     return _run(settings, [
         (arch, flavor) for arch in settings.arches
         for flavor in platforms.flavors(arch)

@@ -8,7 +8,7 @@ import unittest
 from lab.core import platforms
 from lab.core.proc import LabError
 from lab.core.settings import Settings
-from lab.suites import mmtests, tap
+from lab.suites import catalog, mmtests, tap
 
 
 def results(*lines, status=0, planned=None):
@@ -78,7 +78,7 @@ class Compare(unittest.TestCase):
 
 class Input(unittest.TestCase):
     def test_bad_variables_stop_before_any_build(self):
-        for variables, message in (({"T": "nonesuch"}, "no test matches T"),
+        for variables, message in (({"T": "nonesuch"}, "T matches no test"),
                                    ({"BASE": "1"}, "leave out BASE"),
                                    ({"FLAVOR": "debug"}, "and FLAVOR"),
                                    ({"MODE": "nonesuch"}, "unknown MODE")):
@@ -89,6 +89,6 @@ class Input(unittest.TestCase):
         memcg = ["test_memcontrol/mglru", "test_memcontrol/classic"]
         for name, lost in (("x86", []), ("arm64", []), ("powerpc", memcg)):
             with contextlib.redirect_stdout(io.StringIO()) as out:
-                kept = mmtests.steady(platforms.ARCHES[name], list(mmtests.TESTS))
-            self.assertEqual([test.name for test in mmtests.TESTS if test not in kept], lost)
+                kept = mmtests.steady(platforms.ARCHES[name], list(catalog.MM_TESTS))
+            self.assertEqual([test.name for test in catalog.MM_TESTS if test not in kept], lost)
             self.assertEqual("SKIP" in out.getvalue(), bool(lost))

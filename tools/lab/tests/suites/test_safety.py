@@ -7,11 +7,12 @@ import unittest
 from pathlib import Path
 
 from lab.build import labpatch
+from lab.core import variables
 from lab.core.files import File
 from lab.core.proc import LabError
 from lab.core.settings import LAB, Settings
 from lab.host.console import Console
-from lab.suites import mutants, splats, stress
+from lab.suites import catalog, mutants, splats
 
 PATCH = """\
 --- a/f.c
@@ -36,7 +37,7 @@ class Safety(unittest.TestCase):
         console.log.write_text("\n".join(("lab: begin", *lines, "")))
         for line in ("lab: begin", *lines):
             console.feed(line)
-        return mutants.judge(mutants.MUTANTS[0], console)
+        return mutants.judge(catalog.MUTANTS[0], console)
 
     def test_a_mutant_is_caught_by_its_symptom(self):
         self.assertTrue(self.judge("lab: mutated", FREED, WARNING)[0])
@@ -54,14 +55,18 @@ class Safety(unittest.TestCase):
     def test_every_mutant_of_the_patch_is_tried(self):
         patch = (LAB / "patches/mutants.patch").read_text()
         self.assertEqual(set(re.findall(r'\] = "(\w+)",', patch)),
-                         {"none", *(mutant.name for mutant in mutants.MUTANTS)})
+                         {"none", *(mutant.name for mutant in catalog.MUTANTS)})
+
+    def test_every_mutant_has_its_program(self):
+        for mutant in catalog.MUTANTS:
+            self.assertEqual(len(catalog.program_of(mutant)), 1, mutant)
 
     def test_bad_minutes_and_seeds_are_refused(self):
         for value in ("0", "-1", "1.5", "x", str(2**31)):
             with self.assertRaisesRegex(LabError, "MINUTES"):
-                stress.seconds(Settings({"MINUTES": value}))
+                Settings({"MINUTES": value}, [variables.MINUTES])
             with self.assertRaisesRegex(LabError, "SEED"):
-                stress.seed(Settings({"SEED": value}))
+                Settings({"SEED": value}, [variables.SEED])
 
     def test_reports_are_told_apart_by_their_stacks(self):
         self.assertEqual(splats.split(

@@ -31,7 +31,8 @@ class Boot(unittest.TestCase):
         out, report = io.StringIO(), Report()
         script = testrun.script(tests).replace("sleep 1", end)
         with contextlib.redirect_stdout(out):
-            listener = testrun.Listener(report, "here", tests, self.log)
+            listener = testrun.Listener(
+                tests, lambda name, results: report.add("here", name, results, self.log))
             listener.finish(boot.watch(["sh", "-ec", "echo lab: begin\n" + script], self.log, 60,
                                        listener.feed).problem)
             return report.finish(), out.getvalue()
@@ -150,3 +151,16 @@ class Tap(unittest.TestCase):
         self.assertEqual(self.judge("No KVM, skipping test", 4, False), [("SKIP", "No KVM")])
         self.assertEqual(self.judge("1..1\nok 1 # SKIP no THP"), [("SKIP", "no THP")])
         self.assertEqual(self.judge("", 4, False), [("FAIL", "skipped without a reason")])
+
+    def test_a_skip_may_say_not_ok_in_either_case(self):
+        for line in ("not ok 1 a # SKIP no THP", "ok 1 a # skip no THP", "not ok 1 #Skip no THP"):
+            self.assertEqual(self.judge(f"1..1\n{line}"), [("SKIP", "no THP")])
+        self.assertEqual(self.judge("1..0 # skip no swap", 4), [("SKIP", "no swap")])
+        self.assertEqual(self.judge("1..1\nnot ok 1 a # skipped a page"), [("FAIL", "")])
+        self.assertEqual(self.judge("1..1\nnot ok 1 a # TIMEOUT 30 seconds"), [("FAIL", "")])
+
+    def test_bailing_out_fails_whatever_the_status(self):
+        for status in (0, 1, 4):
+            self.assertEqual(self.judge("1..1\nok 1 a\nBail out! no swap", status),
+                             [("PASS", ""), ("FAIL", "Bail out! no swap")])
+        self.assertEqual(self.judge("Bail out!", 0, False), [("FAIL", "Bail out!")])
