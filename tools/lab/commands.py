@@ -5,11 +5,13 @@ import importlib
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from .core import variables as v
 from .core.proc import LabError
 from .core.settings import Settings
 from .core.variables import Variable
+from .measure import runner, study
 
 Reads = tuple[Variable[object], ...]
 
@@ -40,21 +42,17 @@ _HOST: Reads = (*_KERNEL, v.MODE, v.BUSYBOX)
 
 
 def sections() -> dict[str, list[Command]]:
+    studies = dict(sorted(study.discover().items(), key=lambda item: item[0] != "demo"))
     return {
         "See it work": [
-            Command("demo", "age a real KVM guest with the series off, then on",
-                    _at("measure.demo"), _HOST),
-            Command("cost", "count instructions against the unpatched kernel",
-                    _at("measure.cost"), (*_HOST, v.OUT)),
-            Command("stall", "time a guest's page faults while it is being aged",
-                    _at("measure.stall"), (*_HOST, v.OUT, v.ROUNDS)),
-            Command("unmap", "count what unmapping an arm64 guest costs",
-                    _at("measure.unmap"), (*_HOST, v.OUT, v.T)),
+            *(Command(name, str(kind.__doc__), partial(runner.main, kind),
+                      (*_HOST, v.OUT, *kind.variables)) for name, kind in studies.items()),
             Command("bench", "run Linux guests short of memory on both kernels",
-                    _at("bench.runner"), (*_HOST, v.OUT, v.W, v.RUNS, v.FULL, v.HOST, v.SIDES,
-                                          v.THP, v.CLOCK, v.SCALE, v.KIT)),
-            Command("report", "turn saved benchmark runs into tables and plots",
-                    _at("bench.reporting"), (*_CACHE, v.OUT, v.IN, v.AGAINST))],
+                    _at("bench.main"),
+                    (*_HOST, v.OUT, v.W, v.RUNS, v.FULL, v.HOST, v.SIDES, v.THP, v.CLOCK, v.SCALE,
+                     v.KIT, *(each for kind in studies.values() for each in kind.variables))),
+            Command("report", "turn saved runs into tables and plots",
+                    _at("measure.report"), (*_CACHE, v.OUT, v.IN, v.AGAINST))],
         "Use the series": [
             Command("apply KERNEL=dir", "apply it to your own 7.3.y source, all or nothing",
                     _at("series.apply"), (*_CACHE, v.KERNEL)),
@@ -91,7 +89,9 @@ def sections() -> dict[str, list[Command]]:
             Command("tree", "make a git tree of Linux with a commit a patch",
                     _at("series.tree"), (v.TREE, v.KERNEL_SRC, *_CACHE)),
             Command("export", "store that tree's commits in this repository",
-                    _at("series.export"), (v.TREE, *_CACHE, v.FORCE))],
+                    _at("series.export"), (v.TREE, *_CACHE, v.FORCE)),
+            Command("figures", "write the docs' tables from the runs in docs/results",
+                    _at("measure.figures"), ())],
         "Housekeeping": [
             Command("deps", "install the tools now and not on first use",
                     _at("core.deps"), (v.ARCH, *_CACHE)),
@@ -123,7 +123,7 @@ def _help(settings: Settings) -> int:
         print(title)
         for command in section:
             print(_row(f"make {command.usage}", command.help))
-            for variable in command.reads:
+            for variable in dict.fromkeys(command.reads):
                 readers.setdefault(variable, []).append(command.name)
     print("\nVariables")
     for variable, names in readers.items():

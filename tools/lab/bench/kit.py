@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """The kit: one flat folder with all that a host needs to run the workloads."""
 
-import hashlib
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -66,10 +65,3 @@ def get(settings: Settings, arch: Arch) -> Path:
         if not (folder / name).is_file():
             raise LabError(f"KIT: {folder} is no kit, as it has no {name}")
     return folder
-
-
-def digest(folder: Path) -> str:
-    state = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        state.update(path.name.encode() + path.read_bytes())
-    return state.hexdigest()

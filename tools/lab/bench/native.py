@@ -12,17 +12,20 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..core import proc
-from ..core.platforms import Arch
+from ..core.platforms import Arch, Mode
 from ..core.proc import LabError, say
-from ..measure import sampling
-from . import host, provenance, workloads
-from .options import Options
-from .workloads import Case
+from ..core.settings import Settings
+from ..measure import hosts
+from ..measure.cases import BATCHING, LRU_GEN, Case
+from ..measure.store import Figures
+from . import kit, workloads
+from .workloads import CGROUPS, DISK_MIB, SWAP_MIB, THP, ZRAM_CONTROL, Workload
 
 LOCKLESS = Path("/sys/module/kvm/parameters/lockless_aging")
-MEMCG = host.CGROUPS / "kvm-aging-bench"
+MEMCG = CGROUPS / "kvm-aging-bench"
 TRACE_INSTANCES = Path("/sys/kernel/tracing/instances")
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -107,9 +110,9 @@ def _remove_memcg() -> None:
 
 
 def _add_zram(undo: Undo, mib: int) -> Path:
-    number = int((host.ZRAM_CONTROL / "hot_add").read_text())
+    number = int((ZRAM_CONTROL / "hot_add").read_text())
     undo.add(lambda: _patiently(
-        lambda: _write(host.ZRAM_CONTROL / "hot_remove", number)))
+        lambda: _write(ZRAM_CONTROL / "hot_remove", number)))
     _write(Path(f"/sys/block/zram{number}/disksize"), f"{mib}M")
     return Path(f"/dev/zram{number}")
 
@@ -131,14 +134,14 @@ def check(arch: Arch) -> None:
         raise LabError("HOST=native must run as root")
     for path, advice in (
             (Path("/dev/kvm"), "load KVM"),
-            (host.LRU_GEN, "build the kernel with CONFIG_LRU_GEN"),
-            (host.THP, "build the kernel with CONFIG_TRANSPARENT_HUGEPAGE"),
-            (host.ZRAM_CONTROL, "run 'modprobe zram'"),
+            (LRU_GEN, "build the kernel with CONFIG_LRU_GEN"),
+            (THP, "build the kernel with CONFIG_TRANSPARENT_HUGEPAGE"),
+            (ZRAM_CONTROL, "run 'modprobe zram'"),
             (TRACE_INSTANCES, "mount tracefs"),
-            (host.CGROUPS / "cgroup.subtree_control", "mount cgroup2")):
+            (CGROUPS / "cgroup.subtree_control", "mount cgroup2")):
         if not path.exists():
             raise LabError(f"this machine has no {path}: {advice}")
-    controllers = host.CGROUPS / "cgroup.subtree_control"
+    controllers = CGROUPS / "cgroup.subtree_control"
     if "memory" not in controllers.read_text().split():
         raise LabError(f"write '+memory' to {controllers} first")
     for tool in ("mkswap", "swapon", "swapoff"):
@@ -150,24 +153,20 @@ def check(arch: Arch) -> None:
 
 
 class Native:
-    mode = "native"
-
-    def __init__(self, arch: Arch, options: Options, kit: Path,
-                 undo: Undo) -> None:
-        self._arch, self._options = arch, options
-        self._kit, self._undo = kit, undo
+    def __init__(self, arch: Arch, scale: int, folder: Path, undo: Undo) -> None:
+        self._arch, self._scale, self._kit, self._undo = arch, scale, folder, undo
         self._disk: Path | None = None
-        self.machine = provenance.machine()
         notes = Path("/sys/kernel/notes")   # they hold the build ID
-        self.kernels = {"running": provenance.kernel(
-            platform.release(), platform.version().encode()
-            + (notes.read_bytes() if notes.exists() else b""), _config())}
+        image = platform.version().encode() + (notes.read_bytes() if notes.exists() else b"")
+        self.header = {
+            "host": "native", "mode": "native", **hosts.describe(folder.iterdir()),
+            "kernels": {"running": hosts.describe_kernel(platform.release(), image, _config())}}
 
     def _take_over(self) -> Path:
         """Say what will change, arrange to change it back, and add the swap."""
         saved = {path: _setting(path) for path
-                 in (host.LRU_GEN, LOCKLESS, host.THP) if path.exists()}
-        size = host.swap_mib(self._options.scale)
+                 in (LRU_GEN, LOCKLESS, THP) if path.exists()}
+        size = SWAP_MIB * self._scale
         say("\n  ".join([
             "This changes the running kernel, for all its processes and VMs:",
             *(f"{path}, now {value}" for path, value in saved.items()),
@@ -188,47 +187,62 @@ class Native:
             _system("mkswap", swap)
             _system("swapon", "-p", _TOP_PRIORITY, swap)
             self._undo.add(lambda: _system("swapoff", swap))
-            return _add_zram(self._undo, host.DISK_MIB)
+            return _add_zram(self._undo, DISK_MIB)
 
     def _switch(self, side: str) -> None:
-        _write(host.LRU_GEN, "y")
-        everything = int(_setting(host.LRU_GEN), 16)
-        if side == "series" and not everything & sampling.BATCHING:
+        _write(LRU_GEN, "y")
+        everything = int(_setting(LRU_GEN), 16)
+        if side == "series" and not everything & BATCHING:
             raise LabError("the running kernel cannot batch: boot the series, "
                            "or use SIDES=classic,base")
         if side != "series":
-            _write(host.LRU_GEN, "n" if side == "classic"
-                   else everything & ~sampling.BATCHING)
+            _write(LRU_GEN, "n" if side == "classic"
+                   else everything & ~BATCHING)
         if LOCKLESS.exists():
             _write(LOCKLESS, "Y" if side == "series" else "N")
 
-    def _run_once(self, case: Case, disk: Path, seed: int) -> sampling.Figures:
+    def _run_once(self, case: Case, disk: Path) -> Figures:
+        params: dict[str, Any] = case.params
+        load = Workload(case.workload, case.seconds, **params)
         with Undo() as undo:
             with _uninterrupted():
                 MEMCG.mkdir()
                 undo.add(_remove_memcg)
             if (MEMCG / "memory.zswap.max").exists():
                 _write(MEMCG / "memory.zswap.max", 0)
-            _write(host.THP, host.thp_setting(case))
+            _write(THP, load.thp_setting)
             with _uninterrupted():
                 driver = proc.start(
-                    workloads.command(case, self._arch, self._kit, MEMCG, disk,
-                                      seed), start_new_session=True,
-                    stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+                    workloads.command(load, self._arch, self._kit, MEMCG, disk, case.round),
+                    start_new_session=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
                 undo.add(lambda: _stop(driver))
             out, err = map(proc.decode, driver.communicate())
-        results = sampling.parse(out.splitlines(), "bench")
+        results = [figures for line in out.splitlines() if (figures := hosts.parse(line, "bench"))]
         if driver.returncode or len(results) != 1:
             say(out + err)
             raise LabError(f"{case} failed, as it says above")
         return results[0]
 
-    def run(self, side: str, cases: Sequence[Case], seed: int,
-            on_result: host.OnResult) -> None:
+    def run(self, cases: Sequence[Case], on_result: hosts.OnResult) -> None:
         self._disk = self._disk or self._take_over()
-        self._switch(side)
+        self._switch(cases[0].side.name)
         for case in cases:
-            on_result(case, self._run_once(case, self._disk, seed))
+            on_result(case, self._run_once(case, self._disk))
+
+
+class Workloads(workloads.Workloads):
+    clock = "wall"
+
+    def __init__(self, settings: Settings, undo: Undo) -> None:
+        super().__init__(settings)
+        self._undo = undo
+
+    def modes(self, arch: Arch) -> list[Mode]:
+        check(arch)
+        return super().modes(arch)
+
+    def host(self, arch: Arch, mode: Mode, cases: Sequence[Case]) -> Native:
+        return Native(arch, self.scale, kit.get(self.settings, arch), self._undo)
 
 
 def _stop(driver: "subprocess.Popen[bytes]") -> None:

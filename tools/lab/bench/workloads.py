@@ -1,15 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0
 """The workloads: their sizes, and how programs/bench/bench.c is asked to run them."""
 
+import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
-from ..core.platforms import Arch
+from ..core import variables as v
+from ..core.platforms import Arch, Mode
+from ..core.settings import Settings
+from ..measure import compare
+from ..measure.cases import BASE, CLASSIC, LRU_GEN, SERIES, Boot, Case
+from ..measure.guests import Guests
+from ..measure.store import Figures, Params, Run
+from . import kit
 from .kit import LOADER
 
-NAMES = ("memcached", "sort", "chase", "mmu_stress", "density", "teardown")
-
-Params = dict[str, str | int | bool]
+THP = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+ZRAM_CONTROL = Path("/sys/class/zram-control")
+CGROUPS = Path("/sys/fs/cgroup")
+SWAP_MIB = 512   # times SCALE
+DISK_MIB = 16
 
 _MACHINES = {
     "x86": "microvm,acpi=off,rtc=off,pit=off",
@@ -25,10 +37,10 @@ _RECLAIM_BATCH = 64  # pages
 
 
 @dataclass(frozen=True)
-class Case:
-    """A workload, with everything that decides what it does."""
+class Workload:
+    """Everything that decides what one does."""
 
-    workload: str
+    name: str
     seconds: int     # roughly, in an emulated host
     limit_mib: int   # memory.max of all its guests together, with their QEMUs
     guest_mib: int
@@ -42,7 +54,7 @@ class Case:
     @property
     def params(self) -> Params:
         return {name: value for name, value in vars(self).items()
-                if name not in ("workload", "seconds") and value not in ("", None)}
+                if name not in ("name", "seconds") and value not in ("", None)}
 
     def limit(self, seed: int) -> str:
         """The golden ratio spreads any number of rounds evenly."""
@@ -51,24 +63,14 @@ class Case:
         place = seed * 0.618 % 1 - 0.5
         return f"{round((self.limit_mib + place * self.spread_mib) * 1024)}K"
 
-    def rates(self, time_ms: float) -> dict[str, float]:
-        """The figures that follow from the time of the work."""
-        if self.workload != "chase":
-            return {}
-        samples = self.guests * int(self.work.split()[1])
-        return {"samples_per_s": round(samples * 1000 / time_ms, 1)}
-
-    def __str__(self) -> str:
-        return label(self.workload, self.params)
+    @property
+    def thp_setting(self) -> str:
+        """QEMU asks for THP with madvise()."""
+        return "madvise" if self.thp else "never"
 
 
-def label(workload: str, params: Params) -> str:
-    return (workload + ", reporting" * bool(params.get("reporting"))
-            + ", THP" * bool(params.get("thp")))
-
-
-def cases(arch: Arch, scale: int, thp: bool) -> list[Case]:
-    """The cases of every workload.
+def sized(arch: Arch, scale: int, thp: bool) -> list[Workload]:
+    """Every workload.
 
     With 64K pages, records are 16 times as large and memory 3 times, so that
     a page holds as many records, and a guest still has many pages. One batch
@@ -87,23 +89,23 @@ def cases(arch: Arch, scale: int, thp: bool) -> list[Case]:
 
     items = records(20, page * 7 // 8)
     # A guest reports nothing unless it has 32 blocks free.
-    density = Case("density", 20, 128 + 48 * unit, guest(32, spare=96),
-                   f"spike {32 * unit}", guests=_MOST_GUESTS)
+    density = Workload("density", 20, 128 + 48 * unit, guest(32, spare=96),
+                       f"spike {32 * unit}", guests=_MOST_GUESTS)
     spread = page * _RECLAIM_BATCH >> 20 or None
-    return [replace(case, thp=thp, spread_mib=spread) for case in (
-        Case("memcached", 20, 12 + 12 * unit, guest(48),
-             f"client {items} {5000 * scale}", f"memcached {items}"),
-        Case("sort", 10, 8 + 20 * unit, guest(48),
-             f"sort {records(24, page)}"),
-        Case("chase", 20, 16 + 24 * unit, guest(16), f"chase {1000 * scale}",
-             f"rings {8 * unit}", guests=4),
-        Case("mmu_stress", 10, 6 * unit, 8 * unit),
+    return [replace(load, thp=thp, spread_mib=spread) for load in (
+        Workload("memcached", 20, 12 + 12 * unit, guest(48),
+                 f"client {items} {5000 * scale}", f"memcached {items}"),
+        Workload("sort", 10, 8 + 20 * unit, guest(48),
+                 f"sort {records(24, page)}"),
+        Workload("chase", 20, 16 + 24 * unit, guest(16), f"chase {1000 * scale}",
+                 f"rings {8 * unit}", guests=4),
+        Workload("mmu_stress", 10, 6 * unit, 8 * unit),
         density, replace(density, reporting=True),
-        Case("teardown", 5, 16 + 48 * unit, guest(64), f"fill {48 * unit}"))]
+        Workload("teardown", 5, 16 + 48 * unit, guest(64), f"fill {48 * unit}"))]
 
 
-def _qemu(case: Case, arch: Arch, kit: Path) -> list[str]:
-    root = case.workload if case.workload in ("memcached", "sort") else "plain"
+def _qemu(load: Workload, arch: Arch, folder: Path) -> list[str]:
+    root = load.name if load.name in ("memcached", "sort") else "plain"
     order = (_REPORTED // arch.page_size).bit_length() - 1
     arguments = (f"console={arch.console} quiet panic=-1 "
                  f"page_reporting.page_reporting_order={order}")
@@ -113,31 +115,73 @@ def _qemu(case: Case, arch: Arch, kit: Path) -> list[str]:
     arguments += " nohz=off" * (arch.name != "arm64")
     cpu = "host" + ",kvm-pv-eoi=off" * (arch.name == "x86")
     balloon = ("virtio-balloon-" + ("pci" if arch.name == "powerpc" else "device")
-               + f",free-page-reporting={'on' if case.reporting else 'off'}")
-    return [str(kit / LOADER), "--library-path", str(kit), str(kit / arch.qemu),
-            "-L", str(kit), "-accel", "kvm", "-cpu", cpu,
-            "-M", _MACHINES[arch.name], "-m", str(case.guest_mib),
+               + f",free-page-reporting={'on' if load.reporting else 'off'}")
+    return [str(folder / LOADER), "--library-path", str(folder), str(folder / arch.qemu),
+            "-L", str(folder), "-accel", "kvm", "-cpu", cpu,
+            "-M", _MACHINES[arch.name], "-m", str(load.guest_mib),
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
-            "-serial", "stdio", "-kernel", str(kit / "guest-kernel"),
-            "-initrd", str(kit / f"guest-{root}"), "-append", arguments,
-            *["-device", balloon] * (case.workload == "density")]
+            "-serial", "stdio", "-kernel", str(folder / "guest-kernel"),
+            "-initrd", str(folder / f"guest-{root}"), "-append", arguments,
+            *["-device", balloon] * (load.name == "density")]
 
 
-def command(case: Case, arch: Arch, kit: Path, memcg: Path, disk: Path,
+def command(load: Workload, arch: Arch, folder: Path, memcg: Path, disk: Path,
             seed: int) -> list[str]:
-    """Run `case` once in `memcg`. It may overwrite the block device `disk`."""
-    driver = [str(kit / "bench"), "-c", str(memcg), "-d", str(disk),
-              "-l", case.limit(seed), "-s", str(seed), "-n", str(case.guests)]
-    if case.workload == "mmu_stress":
-        size = str(case.guest_mib)
-        return [*driver, "program", str(kit / "mmu_stress"),
+    """Run `load` once in `memcg`. It may overwrite the block device `disk`."""
+    driver = [str(folder / "bench"), "-c", str(memcg), "-d", str(disk),
+              "-l", load.limit(seed), "-s", str(seed), "-n", str(load.guests)]
+    if load.name == "mmu_stress":
+        size = str(load.guest_mib)
+        return [*driver, "program", str(folder / "mmu_stress"),
                 "-m", size, "-s", size]
-    shape = case.workload if case.workload in ("density", "teardown") else "work"
-    return [*driver, *["-p", case.prepare] * bool(case.prepare),
-            "-w", case.work, shape, *_qemu(case, arch, kit)]
+    shape = load.name if load.name in ("density", "teardown") else "work"
+    return [*driver, *["-p", load.prepare] * bool(load.prepare),
+            "-w", load.work, shape, *_qemu(load, arch, folder)]
 
 
-def definition(arch: Arch, scale: int) -> list[list[str]]:
-    """Changes when any workload does."""
-    return [command(case, arch, Path(), Path(), Path(), 0)
-            for case in cases(arch, scale, False)]
+class Workloads(Guests):
+    program = "bench"
+    eager = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.clock, self.scale = settings[v.CLOCK] or self.clock, settings[v.SCALE]
+
+    def modes(self, arch: Arch) -> list[Mode]:
+        return super().modes(arch) or [arch.modes[0]]
+
+    def files(self, arch: Arch) -> list[Path]:
+        return sorted(kit.get(self.settings, arch).iterdir())
+
+    def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
+        memcg = CGROUPS / "bench"
+        boot = Boot(("swapoff /dev/zram0", "echo 1 >/sys/block/zram0/reset",
+                     f"echo {SWAP_MIB * self.scale}M >/sys/block/zram0/disksize",
+                     "mkswap /dev/zram0 >/dev/null", "swapon /dev/zram0",
+                     f"cat {ZRAM_CONTROL}/hot_add >/dev/null",
+                     f"echo {DISK_MIB}M >/sys/block/zram1/disksize", f"echo y >{LRU_GEN}"),
+                    1024 * (2 + self.scale // 2))
+        for number, side, thp in product(range(1, self.settings[v.RUNS] + 1),
+                                         (CLASSIC, BASE, SERIES), (False, True)):
+            for load in sized(arch, self.scale, thp):
+                driver = command(load, arch, Path("/bin"), memcg, Path("/dev/zram1"), number)
+                yield Case(side, load.params,
+                           f"echo {load.thp_setting} >{THP}\nmkdir {memcg}\n"
+                           f"{shlex.join(driver)}\nrmdir {memcg}",
+                           boot, number, load.seconds * self.scale, load.name,
+                           compare.label(load.name, load.params) + ", THP" * thp)
+
+    def wanted(self, case: Case) -> bool:
+        given, full = self.settings, self.settings[v.FULL]
+        return (case.workload in (given[v.W] or compare.HEADLINES)
+                and case.side.name in (given[v.SIDES] or ["base", "series"] + ["classic"] * full)
+                and ("on" if case.params["thp"] else "off")
+                in (given[v.THP] or ["off"] + ["on"] * full))
+
+    def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
+        if not figures["swap_out"] or not figures["reclaim_ms"]:
+            raise ValueError("it never made the host swap")
+        if case.workload != "chase":
+            return figures
+        laps = int(case.params["guests"]) * int(str(case.params["work"]).split()[1])
+        return {"samples_per_s": round(laps * 1000 / figures["time_ms"], 1), **figures}

@@ -8,6 +8,7 @@ from ..core import deps, platforms
 from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
+from ..measure import figures
 from . import lint_kernel, lint_programs, lint_style
 
 # Returns the problems that it finds.
@@ -32,7 +33,7 @@ def of_series(arches: list[Arch]) -> dict[str, Check]:
 
 def main(settings: Settings) -> int:
     arches = chosen_arches(settings)
-    checks: dict[str, Check] = {"scripts": lint_style.scripts,
+    checks: dict[str, Check] = {"scripts": lint_style.scripts, "figures": figures.check,
                                 **of_series(arches)}
     chosen = [name for name in checks if settings.wants(name)]
     if not chosen:

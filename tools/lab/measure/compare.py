@@ -1,27 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Group saved samples by case and side, and judge the differences."""
+"""Group the samples of Linux guests by case and side, and judge the differences."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from statistics import median
+from dataclasses import astuple, dataclass, field
 
-from ..bench import workloads
 from ..core.proc import LabError
-from . import stats
+from . import stats, store
 from .stats import Estimate
-from .store import Run
+from .store import Params, Run, Sample
 
-# The values of a sample in the order of the tables, and what they are called.
-METRICS = {
-    "ops_per_s": "operations a second", "p50_us": "p50, µs", "p99_us": "p99, µs",
-    "p999_us": "p99.9, µs", "samples_per_s": "samples a second",
-    "time_ms": "time, ms", "exit_cpu_ms": "CPU of the exit, ms",
-    "stall_ms": "worst stall, ms",
-    "fit": "guests that fit", "held_mib": "held a guest, MiB",
-    "reclaim_ms": "reclaim CPU, ms", "swap_out": "pages out",
-    "swap_in": "pages in", "refaults": "refaults",
-    "lock_wait_ms": "mmu_lock wait, ms"}
+# Each workload, and the figure by which it is judged.
 HEADLINES = {"memcached": "ops_per_s", "sort": "time_ms",
              "chase": "samples_per_s", "mmu_stress": "time_ms",
              "density": "held_mib", "teardown": "time_ms"}
@@ -32,13 +22,17 @@ _SHARED = {"arch": "architecture", "host": "HOST", "mode": "MODE",
            "clock": "CLOCK", "scale": "SCALE"}
 
 
+def label(workload: str, params: Params) -> str:
+    return workload + ", reporting" * bool(params.get("reporting"))
+
+
 @dataclass(frozen=True)
 class Change:
-    """In percent of the old median, or in the metric's unit if that is zero."""
+    """New divided by old or, if a sample is zero, new less old."""
 
-    estimate: Estimate | None
-    relative: bool
     verdict: str
+    estimate: Estimate | None = None
+    ratio: bool = False
 
 
 @dataclass
@@ -48,112 +42,83 @@ class Group:
     workload: str
     label: str
     thp: bool
-    values: dict[str, dict[str, list[float]]]   # by side, then metric
     paired: bool = False   # each round has a limit of its own
+    # By side and metric, then by round.
+    values: dict[tuple[str, str], dict[int, float]] = field(default_factory=dict)
 
-    def of(self, side: str, metric: str) -> list[float]:
-        return self.values.get(side, {}).get(metric, [])
+    def of(self, side: str, metric: str) -> dict[int, float]:
+        return self.values.get((side, metric), {})
 
-    def by_round(self, side: str, metric: str) -> dict[float, float]:
-        return dict(zip(self.of(side, "round"), self.of(side, metric)))
-
-    def _shift(self, metric: str, old: str, new: str) -> Estimate | None:
-        if not self.paired:
-            return stats.shift(self.of(old, metric), self.of(new, metric))
-        before, after = self.by_round(old, metric), self.by_round(new, metric)
-        return stats.paired_shift([after[number] - before[number]
-                                   for number in before if number in after])
-
-    def change(self, metric: str, old: str, new: str) -> Change | None:
+    def change(self, metric: str, old: str, new: str) -> Change:
         before, after = self.of(old, metric), self.of(new, metric)
         if not before or not after:
-            return None
-        shift, base = self._shift(metric, old, new), median(before)
-        if not shift:
-            return Change(None, False, "too few runs")
-        if shift.low <= 0 <= shift.high:
-            verdict = "no difference"
+            return Change("")
+        ratio = all((*before.values(), *after.values()))
+        if ratio:
+            before, after = ({number: math.log(value) for number, value in side.items()}
+                             for side in (before, after))
+        if self.paired:
+            shift = stats.paired_shift([after[number] - before[number]
+                                        for number in before if number in after])
         else:
-            gain = (shift.low > 0) == (metric in _MORE_IS_BETTER)
-            verdict = "better" if gain else "worse"
-        unit = base / 100 or 1
-        return Change(Estimate(shift.value / unit, shift.low / unit,
-                               shift.high / unit), bool(base), verdict)
-
-
-def _by_case(run: Run) -> dict[str, Group]:
-    found: dict[str, Group] = {}
-    seen = set()
-    for number, sample in enumerate(run.samples, 1):
-        name, params = sample["workload"], sample["params"]
-        if name not in workloads.NAMES:
-            continue
-        key = json.dumps([name, params], sort_keys=True)
-        problem = ""
-        if (key, sample["side"], sample["round"]) in seen:
-            problem = "repeats an earlier one"
-        seen.add((key, sample["side"], sample["round"]))
-        for metric in (HEADLINES[name], "reclaim_ms"):
-            if metric not in sample["values"]:
-                problem = f"has no '{metric}'"
-        if any(value < 0 for value in sample["values"].values()):
-            problem = "has a negative value"
-        if problem:
-            raise LabError(f"{run.path} is damaged: sample {number} {problem}")
-        group = found.setdefault(key, Group(
-            name, workloads.label(name, {**params, "thp": False}),
-            bool(params.get("thp")), {}, "spread_mib" in params))
-        for metric, value in {**sample["values"], "round": sample["round"]}.items():
-            group.values.setdefault(sample["side"], {}).setdefault(
-                metric, []).append(value)
-    return found
-
-
-def _ordered(groups: Iterable[Group]) -> list[Group]:
-    return sorted(groups, key=lambda group: (
-        group.thp, workloads.NAMES.index(group.workload), group.label))
+            shift = stats.shift(list(before.values()), list(after.values()))
+        if not shift:
+            return Change("too few runs")
+        gain = (shift.low > 0) == (metric in _MORE_IS_BETTER)
+        return Change(
+            "no difference" if shift.low <= 0 <= shift.high else "better" if gain else "worse",
+            Estimate(*map(math.exp, astuple(shift))) if ratio else shift, ratio)
 
 
 def groups(run: Run) -> list[Group]:
-    return _ordered(_by_case(run).values())
+    found: dict[str, Group] = {}
+    for number, sample in enumerate(run.samples, 1):
+        name, params, values = sample["workload"], sample["params"], sample["values"]
+        if name not in HEADLINES:
+            continue
+        for metric in {HEADLINES[name], "reclaim_ms"} - values.keys():
+            raise LabError(f"{run.path} is damaged: sample {number} has no '{metric}'")
+        if min(values.values()) < 0:
+            raise LabError(f"{run.path} is damaged: sample {number} has a negative value")
+        group = found.setdefault(json.dumps([name, params], sort_keys=True), Group(
+            name, label(name, params), bool(params.get("thp")), "spread_mib" in params))
+        for metric, value in values.items():
+            group.values.setdefault((sample["side"], metric), {})[sample["round"]] = value
+    return sorted(found.values(), key=lambda group: (
+        group.thp, list(HEADLINES).index(group.workload), group.label))
 
 
 def total(groups: Sequence[Group], sides: Iterable[str]) -> Group:
     """The reclaim time of all `groups` together, in the rounds that ran all."""
-    values = {}
+    whole = Group("", "all together", groups[0].thp, any(group.paired for group in groups))
     for side in sides:
-        times = [group.by_round(side, "reclaim_ms") for group in groups]
-        rounds = [number for number in times[0]
-                  if all(number in each for each in times)]
-        values[side] = {"round": rounds, "reclaim_ms": [
-            sum(each[number] for each in times) for number in rounds]}
-    return Group("", "all together", groups[0].thp, values,
-                 any(group.paired for group in groups))
+        times = [group.of(side, "reclaim_ms") for group in groups]
+        whole.values[side, "reclaim_ms"] = {
+            number: sum(each[number] for each in times)
+            for number in times[0] if all(number in each for each in times)}
+    return whole
 
 
-def across(old: Run, new: Run) -> dict[str, list[Group]]:
-    """For each side that both runs have, groups with sides "old" and "new"."""
+def across(old: Run, new: Run) -> dict[str, list[Sample]]:
+    """For each side, the cases that both runs have, on the sides "old" and "new"."""
     def refuse(why: str) -> LabError:
         return LabError(f"cannot compare {new.path} with {old.path}: {why}")
 
-    shared = dict(_SHARED)
-    if new.header["clock"] == "wall":
-        shared["machine"] = "machine"
+    shared = {**_SHARED, **({"machine": "machine"} if new.header["clock"] == "wall" else {})}
     for key, name in shared.items():
         if old.header[key] != new.header[key]:
             raise refuse(f"the {name} is {new.header[key]} in one "
                          f"and {old.header[key]} in the other")
-    before, after = _by_case(old), _by_case(new)
-    sides: dict[str, list[Group]] = {}
-    for key in before.keys() & after.keys():
-        group = after[key]
-        for side in sorted(group.values.keys() & before[key].values.keys()):
-            sides.setdefault(side, []).append(Group(
-                group.workload, group.label, group.thp,
-                {"old": before[key].values[side], "new": group.values[side]},
-                group.paired))
-    if not sides:
+    both = set.intersection(*({store.key(sample, False) for sample in run.samples
+                               if sample["workload"] in HEADLINES} for run in (old, new)))
+    if not both:
         raise refuse("they share no workload with the same sizes, THP and side")
     if old.header["kit"] != new.header["kit"]:
         raise refuse("their guests or QEMU differ; give both runs the same KIT")
-    return {side: _ordered(sides[side]) for side in sorted(sides)}
+    sides: dict[str, list[Sample]] = {}
+    for age, run in (("old", old), ("new", new)):
+        groups(run)   # names the file and the sample that is damaged
+        for sample in run.samples:
+            if store.key(sample, False) in both:
+                sides.setdefault(sample["side"], []).append({**sample, "side": age})
+    return dict(sorted(sides.items()))

@@ -9,28 +9,64 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..core import files
+from ..core import files, platforms
 from ..core.files import File
+from ..core.platforms import Arch, Mode
 from ..core.proc import LabError
 
 FORMAT = "kvm-aging-bench"
 VERSION = 1
+FOLDER = "results"   # in the cache, unless OUT names another
 
+Figures = dict[str, float]
+Params = dict[str, str | int | bool]
 Sample = dict[str, Any]
 
 _HEADER = {"arch": str, "host": str, "mode": str, "clock": str, "scale": int,
            "kit": str, "machine": dict, "kernels": dict, "commit": str,
-           "started": str}
+           "started": str, "flavor": str, "unfinished": bool}
+_OPTIONAL = {"flavor": "default", "unfinished": False}
 _SAMPLE = {"workload": str, "side": str, "params": dict, "round": int,
            "values": dict}
 _KERNEL = {"version": str, "image": str, "config": str}
 
 
+def key(sample: Sample, with_round: bool = True) -> str:
+    """What a run has only one sample of."""
+    return json.dumps([sample["workload"], sample["side"], sample["params"],
+                       with_round and sample["round"]], sort_keys=True)
+
+
 @dataclass
 class Run:
+    """The samples of one study on one host."""
+
     path: Path
     header: dict[str, Any]
     samples: list[Sample] = field(default_factory=list)
+
+    @property
+    def arch(self) -> Arch:
+        return platforms.ARCHES[self.header["arch"]]
+
+    @property
+    def mode(self) -> Mode:
+        return {mode.name: mode for mode in self.arch.modes}[self.header["mode"]]
+
+    def cases(self, side: str) -> list[dict[str, Any]]:
+        """The parameters of each of a side's samples."""
+        return [sample["params"] for sample in self.samples if sample["side"] == side]
+
+    def rounds(self, side: str, /, **params: object) -> list[Figures]:
+        """The values of each sample that has exactly these parameters."""
+        found = [sample["values"] for sample in self.samples
+                 if (sample["side"], sample["params"]) == (side, params)]
+        if not found:
+            raise LookupError(f"{side} has no sample with {params}")
+        return found
+
+    def find(self, side: str, /, **params: object) -> Figures:
+        return self.rounds(side, **params)[0]
 
     def save(self) -> None:
         """Replace the file in one step. A sample is a line."""
@@ -49,25 +85,29 @@ def fingerprint(value: object) -> str:
 def _check_fields(item: object, fields: Mapping[str, type], name: str) -> None:
     if not isinstance(item, dict):
         raise ValueError(f"{name} is not an object")
-    for key, kind in fields.items():
-        if key not in item:
-            raise ValueError(f"{name} has no '{key}'")
-        if type(item[key]) is not kind:
-            raise ValueError(f"'{key}' of {name} is not of type {kind.__name__}")
+    for member, kind in fields.items():
+        if member not in item:
+            raise ValueError(f"{name} has no '{member}'")
+        if type(item[member]) is not kind:
+            raise ValueError(f"'{member}' of {name} is not of type {kind.__name__}")
 
 
 def _check(data: dict[str, Any]) -> None:
     _check_fields(data, {**_HEADER, "samples": list}, "the run")
     for name, kernel in data["kernels"].items():
-        _check_fields(kernel, _KERNEL, f"the kernel '{name}'")
+        _check_fields(kernel, _KERNEL, f"the kernel {name!r}")
+    seen = set()
     for number, sample in enumerate(data["samples"], 1):
         _check_fields(sample, _SAMPLE, f"sample {number}")
-        for key, value in sample["values"].items():
+        for name, value in sample["values"].items():
             if type(value) not in (int, float) or not math.isfinite(value):
-                raise ValueError(f"'{key}' of sample {number} is not a number")
-        for key, value in sample["params"].items():
+                raise ValueError(f"{name!r} of sample {number} is not a number")
+        for name, value in sample["params"].items():
             if type(value) not in (str, int, bool):
-                raise ValueError(f"'{key}' of sample {number} is no parameter")
+                raise ValueError(f"{name!r} of sample {number} is no parameter")
+        seen.add(key(sample))
+        if len(seen) < number:
+            raise ValueError(f"sample {number} repeats an earlier one")
 
 
 def load(path: Path) -> Run:
@@ -79,11 +119,8 @@ def load(path: Path) -> Run:
         if data["version"] != VERSION:
             raise LabError(f"{path} has format version {data['version']}, and "
                            f"this lab reads only version {VERSION}")
+        data = {**_OPTIONAL, **data}
         _check(data)
     except (ValueError, OverflowError, RecursionError) as error:
         raise LabError(f"{path} is damaged: {error}") from None
-    return Run(path, {key: data[key] for key in _HEADER}, data["samples"])
-
-
-def resume(path: Path, header: dict[str, Any]) -> Run:
-    return load(path) if path.exists() else Run(path, header)
+    return Run(path, {name: data[name] for name in _HEADER}, data["samples"])

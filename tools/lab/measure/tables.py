@@ -1,73 +1,63 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The tables of make report."""
+"""Tables of figures, and text from saved runs that has to stay text."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ..core import markdown
-from . import stats
-from .compare import HEADLINES, METRICS, Change, Group, total
 
 
-def _number(value: float) -> str:
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1   # how many columns come before the figures
+
+    def __str__(self) -> str:
+        return f"{self.caption}\n\n{markdown.table(self.header, self.rows, self.labels)}"
+
+
+def number(value: float) -> str:
+    """A count has no decimals."""
     return f"{value:,.0f}" if value == int(value) else markdown.number(value)
 
 
-def _median(values: Sequence[float]) -> str:
-    if not values:
-        return ""
-    middle = stats.middle(values)
-    low, high = _number(middle.low), _number(middle.high)
-    return _number(middle.value) + f" ({low}–{high})" * (low != high)
+def printable(value: object) -> str:
+    return "".join(char if char.isprintable() else "\ufffd" for char in str(value))
 
 
-def verdict(change: Change | None) -> str:
-    if not change or not change.estimate:
-        return change.verdict if change else ""
-    size, unit = change.estimate, "%" * change.relative
-    if size.low == size.high == 0:
-        return change.verdict
-    digits = 1 if change.relative else 2
-    interval = f"({size.low:+.{digits}f} to {size.high:+.{digits}f}{unit})"
-    if change.verdict == "no difference":
-        return f"no difference {interval}"
-    return f"**{size.value:+.{digits}f}{unit} {change.verdict}** {interval}"
+def code(value: object) -> str:
+    """A code span, inside which Markdown has no markup and makes no link."""
+    words = printable(value).replace("|", r"\|")
+    fence = "`" * max(map(len, re.findall("`*", words)))
+    pad = " " * bool(fence)
+    return f"`{fence}{pad}{words}{pad}{fence}`"
 
 
-def _runs(group: Group, sides: Sequence[str]) -> str:
-    counts = [len(group.of(side, "reclaim_ms")) for side in sides]
-    return "/".join(map(str, counts if len(set(counts)) > 1 else counts[:1]))
+def text(value: object) -> str:
+    plain = re.fullmatch(r"(?i)(?!.*www\.)[a-z0-9 (),.:+-]*", str(value))
+    return str(value) if plain else code(value)
 
 
-def details(groups: Sequence[Group], sides: Sequence[str]) -> str:
-    """Every metric of every side, and the last side against each other one."""
-    *others, last = sides
-    rows = []
-    for group in groups:
-        label = f"{group.label} (n={_runs(group, sides)})"
-        for metric, name in METRICS.items():
-            # Its rate is made from its time. memcached's is the client's own.
-            repeats = metric == "time_ms" and group.workload == "chase"
-            if any(group.of(side, metric) for side in sides) and not repeats:
-                rows.append([label, name,
-                             *(_median(group.of(side, metric)) for side in sides),
-                             *(verdict(group.change(metric, side, last))
-                               for side in others[::-1])])
-                label = ""
-    return markdown.table(["workload", "", *sides, *(
-        f"{last} against {side}" for side in others[::-1])], rows, labels=2)
+def stacked(tables: Mapping[str, Table]) -> Table:
+    """The tables of several hosts, one under the other."""
+    first = next(iter(tables.values()))
+    return Table(first.caption, ["host", *first.header],
+                 [["" if index else host, *row] for host, table in tables.items()
+                  for index, row in enumerate(table.rows)], first.labels + 1)
 
 
-def summary(groups: Sequence[Group], old: str, new: str) -> str:
-    """A row a workload: its own figure, and the host's reclaim time."""
-    rows = [[group.label, _runs(group, (old, new)),
-             METRICS[HEADLINES[group.workload]],
-             *(verdict(group.change(metric, old, new))
-               for metric in (HEADLINES[group.workload], "reclaim_ms"))]
-            for group in groups]
-    if len(groups) > 1:
-        whole = total(groups, (old, new))
-        rows.append([whole.label, _runs(whole, (old, new)), "", "",
-                     verdict(whole.change("reclaim_ms", old, new))])
-    return markdown.table(
-        ["workload", "n", "its figure", f"{new} against {old}", "reclaim CPU"],
-        rows, labels=5)
+def beside(tables: Mapping[str, Table]) -> Table:
+    """The same, side by side. Rows with the same labels become one."""
+    first = next(iter(tables.values()))
+    labels, names = first.labels, first.header[first.labels:]
+    hosts = [{tuple(row[:labels]): row[labels:] for row in table.rows}
+             for table in tables.values()]
+    header = [*first.header[:labels]]
+    for host in tables:
+        header += [f"{host}: {names[0]}".removesuffix(": "), *names[1:]]
+    return replace(first, header=header, rows=[
+        [*label, *(cell for rows in hosts for cell in rows.get(label, [""] * len(names)))]
+        for label in dict.fromkeys(label for rows in hosts for label in rows)])

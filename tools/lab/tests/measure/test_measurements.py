@@ -1,113 +1,169 @@
 # SPDX-License-Identifier: GPL-2.0
-"""How make cost, make demo and make stall plan their runs and judge them."""
+"""How make cost, demo, stall and unmap plan their cases and judge them."""
 
 import unittest
+from dataclasses import asdict
 
 from lab.core import markdown, platforms
 from lab.core.proc import LabError
 from lab.core.settings import Settings
-from lab.measure import cost, demo, goals, sampling, stall
-from lab.measure.sampling import Run
+from lab.measure import hosts, report
+from lab.measure.cases import SERIES
+from lab.measure.jobs import Job
+from lab.measure.studies.cost import Cost
+from lab.measure.studies.demo import Demo
 
-X86, ARM64, POWERPC = platforms.ARCHES.values()
+from .rig import ARM64, POWERPC, X86, Rig, cells, invent
+
+COST = Cost(Settings({}))
 
 
-def host(arch, mode, guest, process):
+def costs(arch, mode, guest, process):
     """On the base, everything costs a guest 1000 and a process 100."""
-    def figures(value):
-        return {**dict.fromkeys(("idle", "hot", "reclaim"), value),
+    def figures(case):
+        pair = (guest, process) if case.side.patched else (1000, 100)
+        return {**dict.fromkeys(("idle", "hot", "reclaim"), pair[case.job.owner == "process"]),
                 "fault": 500, "hot_percent": 0, "pgscan": 1, "pgrefill": 0}
 
-    runs = cost.plan(arch, mode)
-    return cost.Host(
-        arch, mode,
-        {goals.on_base(run): figures(100 if run.owner == "process" else 1000)
-         for run in runs},
-        {run: figures(process if run.owner == "process" else guest)
-         for run in runs})
+    return invent(COST, arch, mode, figures)
 
 
-def missed(results):
-    return [goal.name for goal in goals.of(results.arch, results.mode)
-            if not goal.met(results.base, results.series)]
+def missed(run):
+    return [goal.name for goal in COST.goals(run) if not goal.met()]
 
 
 class Goals(unittest.TestCase):
-    def test_every_mode_plans_the_runs_that_its_report_reads(self):
-        for arch in platforms.ARCHES.values():
-            hosts = [host(arch, mode, 125, 100) for mode in arch.modes]
-            self.assertNotIn("MISSED", cost.report(hosts, "7.3"))
-
     def test_aging_is_held_against_the_same_kernels_process(self):
-        self.assertEqual(missed(host(X86, X86.modes[0], 120, 90)),
+        self.assertEqual(missed(costs(X86, X86.modes[0], 120, 90)),
                          ["guest: aging, idle", "guest: aging, all hot"])
 
     def test_the_surcharge_must_halve(self):
         for guest, names in ((550, []), (551, ["guest: reclaim surcharge"])):
-            self.assertEqual(
-                missed(host(POWERPC, POWERPC.modes[0], guest, 100)), names)
+            self.assertEqual(missed(costs(POWERPC, POWERPC.modes[0], guest, 100)), names)
 
     def test_a_slower_process_is_a_miss(self):
-        self.assertEqual(missed(host(POWERPC, POWERPC.modes[0], 125, 103)),
-                         ["process: reclaim"])
+        self.assertEqual(missed(costs(POWERPC, POWERPC.modes[0], 125, 103)), ["process: reclaim"])
 
     def test_a_fallback_may_cost_five_percent_more(self):
         for arch, name in ((X86, "shadow"), (ARM64, "pkvm")):
             mode = platforms.mode(arch, name)
-            self.assertEqual(missed(host(arch, mode, 1050, 100)), [])
-            self.assertEqual(len(missed(host(arch, mode, 1051, 100))), 3)
+            self.assertEqual(missed(costs(arch, mode, 1050, 100)), [])
+            self.assertEqual(len(missed(costs(arch, mode, 1051, 100))), 3)
 
     def test_hot_evictions_are_a_miss(self):
-        results = host(X86, X86.modes[0], 125, 100)
-        results.series[Run("reclaim", 1, "process")]["hot_percent"] = 1.01
-        self.assertEqual(missed(results),
-                         ["process: hot evictions, enabled=0x1"])
-        self.assertIn("MISSED", cost.goal_table([results]))
+        run = costs(X86, X86.modes[0], 125, 100)
+        run.find("series", **asdict(Job("reclaim", 1, "process")))["hot_percent"] = 1.01
+        self.assertEqual(missed(run), ["process: hot evictions, enabled=0x1"])
+        self.assertIn("MISSED", str(report.tables(COST, run)["goals"]))
 
 
-class Runs(unittest.TestCase):
+class Samples(unittest.TestCase):
     def test_only_result_lines_are_parsed(self):
-        lines = ["Random seed: 0x1", "cost: idle=1.5 owner=guest enabled=0xb"]
-        self.assertEqual(sampling.parse(lines, "cost"),
-                         [{"idle": 1.5, "enabled": 11}])
+        for line in ("Random seed: 0x1", "cost: cannot open a=b", "costs: idle=1"):
+            self.assertIsNone(hosts.parse(line, "cost"))
+        self.assertEqual(hosts.parse("cost: idle=1.5 owner=guest enabled=0xb", "cost"),
+                         {"idle": 1.5, "enabled": 11})
 
     def test_an_infinite_base_is_an_error_and_not_a_gain(self):
         with self.assertRaises(LabError):
-            sampling.parse(["cost: fault=inf"], "cost")
+            hosts.parse("cost: fault=inf", "cost")
 
     def test_the_statistics_must_show_the_path_that_was_asked_for(self):
+        run = costs(ARM64, ARM64.modes[0], 1, 1)
         lockless = {"enabled": 11, "aging_lockless": 5, "aging_locked": 0}
         locked = {"enabled": 11, "aging_lockless": 0, "aging_locked": 5}
-        for run, right, wrong in (
-                (Run("aging", 11), lockless, locked),
-                (Run("aging", 11), lockless, {**lockless, "enabled": 3}),
-                (Run("aging", 11, locked=True), locked, lockless)):
-            mode = ARM64.modes[0]
-            self.assertFalse(sampling.mismatch(run, mode, True, right))
-            self.assertTrue(sampling.mismatch(run, mode, True, wrong))
+        for job, right, wrong in ((Job("aging", 11), lockless, locked),
+                                  (Job("aging", 11), lockless, {**lockless, "enabled": 3}),
+                                  (Job("aging", 11, locked=True), locked, lockless)):
+            self.assertEqual(COST.accept(run, job.case(ARM64, SERIES), right), right)
+            with self.assertRaises(ValueError):
+                COST.accept(run, job.case(ARM64, SERIES), wrong)
 
     def test_the_demos_off_is_both_switches(self):
-        self.assertEqual(demo.plan(POWERPC, POWERPC.modes[0])[0],
-                         (Run("reclaim", 1, locked=True), Run("reclaim", 9),
-                          Run("reclaim", 9, "process")))
+        cases = list(Demo(Settings({})).cases(POWERPC, POWERPC.modes[0]))
+        self.assertEqual([case.job for case in cases[:3]], [
+            Job("reclaim", 1, locked=True), Job("reclaim", 9), Job("reclaim", 9, "process")])
 
     def test_tables_are_markdown(self):
-        self.assertEqual(
-            markdown.table(("a", "b"), [("name", markdown.number(1234.5))]),
-            "| a    |     b |\n| ---- | ----: |\n| name | 1,234 |")
+        self.assertEqual(markdown.table(("a", "b"), [("name", markdown.number(1234.5))]),
+                         "| a    |     b |\n| ---- | ----: |\n| name | 1,234 |")
 
 
-class Stall(unittest.TestCase):
+class Counts(Rig):
+    guest = 125
+
+    def answer(self, boot, command):
+        if command.startswith("cost "):
+            words = command.split()
+            cost = 100 if "process" in words else self.guest if boot.kernel.patched else 1000
+            lockless = boot.mode.lockless and "guest" in words and "-l" not in words
+            return (f"cost: idle={cost} hot={cost} reclaim={cost} fault=5 hot_percent=0 pgscan=1 "
+                    f"pgrefill=0 enabled={words[words.index('-e') + 1]} owner=guest "
+                    f"aging_lockless={lockless:d} aging_locked={not lockless:d}")
+
+    def test_cost_boots_each_kernel_once_a_mode_and_saves_what_it_prints(self):
+        text = self.make("cost", ARCH="all")
+        self.assertEqual((self.status, len(self.boots), len(self.saved())), (0, 14, 7))
+        self.assertIn("74 met, 0 missed", text)
+        self.assertEqual(cells(text, "guest: reclaim surcharge")[:3], ["900", "25", "0.028"])
+        self.assertCountEqual(self.make("report", IN=str(self.out)).split("\n"), text.split("\n"))
+
+    def test_a_missed_goal_fails(self):
+        self.guest = 126
+        self.assertIn("2 missed", self.make("cost", ARCH="x86", MODE="tdp"))
+        self.assertEqual(self.status, 1)
+
+    def test_flavor_is_honoured_and_told(self):
+        self.assertIn("flavor debug", self.make("cost", ARCH="powerpc", FLAVOR="debug"))
+        self.assertEqual({boot.kernel.flavor.name for boot in self.boots}, {"debug"})
+
+    def test_the_demo_is_one_boot_of_one_kernel(self):
+        text = self.make("demo", ARCH="x86")
+        self.assertEqual(cells(text, "THP", "reclaim"), ["125", "125", "100", "1.00x"])
+        self.assertEqual((len(self.boots), list(self.saved()[0].header["kernels"])),
+                         (1, ["series"]))
+
+
+class Stall(Rig):
+    def answer(self, boot, command):
+        if command == "stall":
+            return (f"stall: wait_us={self.waits[boot.kernel.patched].pop()} waits=1 p999_us=1 "
+                    "median_us=1 passes=1 faults=9")
+
     def test_overlapping_rounds_are_no_gain(self):
-        def samples(base, series):
-            return {"base": [{"wait_us": wait} for wait in base],
-                    "series": [{"wait_us": wait} for wait in series]}
+        for *self.waits, status in (([9, 8], [0, 7], 0), ([9, 5], [0, 7], 1), ([0], [0], 1)):
+            rounds = len(self.waits[0])
+            text = self.make("stall", ARCH="arm64", ROUNDS=str(rounds))
+            self.assertEqual(self.status, status)
+            self.assertIn(f"range of {rounds} rounds", text)
 
-        self.assertTrue(stall.waits_less(samples([9, 8], [0, 7])))
-        self.assertFalse(stall.waits_less(samples([9, 5], [0, 7])))
-        self.assertFalse(stall.waits_less(samples([0], [0])))
+    def test_both_architectures_alternate_their_kernels_on_two_cpus(self):
+        self.waits = [9] * 4, [0] * 4
+        self.make("stall", ROUNDS="2")
+        self.assertEqual([(boot.kernel.arch, boot.kernel.patched, boot.options["icount"])
+                          for boot in self.boots],
+                         [(arch, patched, False) for arch in (ARM64, POWERPC)
+                          for patched in (False, True, True, False)])
 
     def test_bad_input(self):
         for variables in ({"ARCH": "x86"}, {"ROUNDS": "0"}, {"ROUNDS": "few"}):
             with self.assertRaises(LabError):
-                stall.main(Settings(variables))
+                self.make("stall", **variables)
+
+
+class Unmap(Rig):
+    def answer(self, boot, command):
+        if command.startswith("NV="):
+            unmap, tlbis = (70, 33) if boot.kernel.patched else (100, 262657)
+            return f"unmap: map=5 unmap={unmap} tlbis={tlbis} hold={tlbis}"
+
+    def test_only_a_cpu_with_fwb_must_save_a_third(self):
+        text = self.make("unmap", ARCH="x86", T="n1,a57")
+        self.assertEqual((self.status, {boot.mode.name for boot in self.boots}),
+                         (0, {"vhe", "nvhe"}))
+        self.assertEqual(cells(text, "delete, 1024 MiB: TLB invalidations")[:3],
+                         ["262,657", "33", "0.0001"])
+        self.assertIn(" 1 missed", self.make("unmap"))
+        self.assertEqual((self.status, len(self.saved())), (1, 4))
+        with self.assertRaisesRegex(LabError, "T matches no case"):
+            self.make("unmap", T="pentium")

@@ -5,15 +5,18 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 from lab.core import platforms
 from lab.core.proc import LabError
 from lab.core.settings import LAB, Settings
-from lab.measure import calltree, profile, sampling, scaling, stages
+from lab.measure import calltree
 from lab.measure.calltree import Node
-from lab.measure.sampling import Run, sample
+from lab.measure.cases import BATCHING, SERIES
+from lab.measure.jobs import Job
+from lab.measure.studies import profile, scaling, stages
 
-X86, ARM64, POWERPC = platforms.ARCHES.values()
+from .rig import ARM64, POWERPC, X86, Rig, cells, invent
 
 SYSTEM_MAP = """\
 1000 T _text
@@ -45,10 +48,8 @@ int main(int argc, char **argv) { return qemu_plugin_install(0, NULL, argc, argv
 """
 
 
-def cells(text, *labels):
-    """The rest of the table row that starts with these cells."""
-    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines()]
-    return next(row[len(labels):] for row in rows if tuple(row[:len(labels)]) == labels)
+def render(study, run):
+    return "\n".join(map(str, study.tables(run).values()))
 
 
 class CallTree(unittest.TestCase):
@@ -80,85 +81,97 @@ class CallTree(unittest.TestCase):
             calltree.Counter(self.settings, self.folder / "map", "begin", "init_code")
 
 
-class Profile(unittest.TestCase):
+class Profile(Rig):
     START = ("memory_reclaim", "__mmu_notifier_invalidate_range_start")
 
-    def views(self, lock, unmap, clock=None):
+    def trees(self, lock, unmap):
         """Sixteen steps that evict ten pages each."""
         tree = [Node(self.START[:1], 1, 1000), Node((*self.START, "lock"), 20, 10 * lock),
                 Node((*self.START, "kvm_unmap_gfn_range"), 10, 10 * unmap),
                 Node((*self.START, "kvm_unmap_gfn_range", "lock"), 10, 10 * lock)]
-        return profile.summarize([[Node(self.START[:1], 1, 10**6)]] * 4 + [tree] * 12, {
-            "evicted": 120, "reclaim": clock or 100 + 2 * lock + unmap})
+        return [[Node(self.START[:1], 1, 10**6)]] * 4 + [tree] * 12
+
+    def answer(self, boot, command):
+        if command.startswith("cost"):
+            lock, unmap = {(False, "guest"): (50, 900), (False, "process"): (2, 0),
+                           (True, "guest"): (30, 700), (True, "process"): (5, 0),
+                           }[boot.kernel.patched, command.split()[2]]
+            boot.options["options"].extend(self.trees(lock, unmap))
+            return (f"cost: evicted=120 reclaim={100 + 2 * lock + unmap} aging_lockless=1 "
+                    f"enabled={command.split()[6]}")
 
     def test_the_surcharge_is_the_guests_less_the_process(self):
-        text = profile.render([
-            sample("profile", side, {"owner": owner, "view": view}, values)
-            for side, owner, lock, unmap in (
-                ("base", "guest", 50, 900), ("base", "process", 2, 0),
-                ("series", "guest", 30, 700), ("series", "process", 5, 0))
-            for view, values in self.views(lock, unmap).items()])
-        self.assertEqual(cells(text, "`kvm_unmap_gfn_range`")[1:], ["1.00", "948", "725"])
-        self.assertEqual(cells(text, f"`{self.START[1]}`")[2:], ["48", "25"])
+        def counter(*_):
+            trees = []
+            return mock.Mock(options=trees, trees=lambda: trees)
+
+        with mock.patch.object(calltree, "Counter", counter):
+            text = self.make("profile", ARCH="x86")
+        self.assertEqual(cells(text, "`kvm_unmap_gfn_range`")[1:], ["948", "725", "1.00"])
+        self.assertEqual(cells(text, f"`{self.START[1]}`")[1:3], ["48", "25"])
         self.assertEqual(cells(text, "`lock`"), ["96", "50"])
-        self.assertEqual(cells(text, "total")[2:], ["996", "750"])
+        self.assertEqual(cells(text, "total")[1:3], ["996", "750"])
 
     def test_a_profile_that_disagrees_with_the_clock_is_refused(self):
         with self.assertRaisesRegex(LabError, "has 1000 instructions.*clock 1010"):
-            self.views(50, 800, clock=1010)
+            profile.summarize(self.trees(50, 800), {"evicted": 120, "reclaim": 1010})
 
 
-class Stages(unittest.TestCase):
+class Stages(Rig):
+    STUDY = stages.Stages(Settings({}))
+
     def test_each_stage_sets_its_own_kernel_and_switches(self):
         self.assertEqual(
-            [(where, run.enabled, run.locked, run.owner)
-             for where, run in stages.plan(ARM64.modes[0]).values()],
+            [(case.side.kernel, case.job.enabled, case.job.locked, case.job.owner)
+             for case in self.STUDY.cases(ARM64, ARM64.modes[0])[::2]],
             [("base", 0x3, False, "guest"), ("series", 0x3, True, "guest"),
-             ("readlock", 0x3, True, "guest"), ("series", 0x3, False, "guest"),
+             ("series-readlock", 0x3, True, "guest"), ("series", 0x3, False, "guest"),
              ("series", 0xb, False, "guest"), ("series", 0xb, False, "process")])
 
     def test_a_share_is_of_the_whole_gain_and_may_be_a_loss(self):
-        text = stages.render([
-            sample("stages", stage, {"test": test}, dict.fromkeys(("idle", "hot", test), cost))
-            for stage, cost in zip(stages.plan(ARM64.modes[0]), (1100, 900, 910, 800, 100, 90))
-            for test in ("aging", "reclaim")])
+        costs = iter(sorted([0, 1, 2, 3, 4, 5] * 2))
+        text = render(self.STUDY, invent(self.STUDY, ARM64, ARM64.modes[0], lambda _: dict.fromkeys(
+            ("idle", "hot", "reclaim"), (1100, 900, 910, 800, 100, 90)[next(costs)])))
         self.assertEqual(cells(text, "read lock"), ["910", "-1.0%"] * 3)
         self.assertEqual(cells(text, "lockless and batched"), ["100", "70.0%"] * 3)
 
     def test_a_mode_or_flavor_that_cannot_be_measured_is_refused(self):
         for name, value in (("MODE", "nvhe"), ("MODE", "pkvm"), ("FLAVOR", "64k")):
             with self.assertRaisesRegex(LabError, f"{name}={value}"):
-                stages.measure(Settings({"ARCH": "arm64", name: value}), ARM64)
+                self.make("bench", W="stages", ARCH="arm64", **{name: value})
 
 
 class Scaling(unittest.TestCase):
+    STUDY = scaling.Scaling(Settings({}))
+
     def samples(self, arch, crowded=0):
         """A process pays 10,000, a guest 1,000 more, and 16 guests `crowded` more again."""
-        return [sample("scaling", side, params, {
-            "pages": run.pages(arch), "page_size": arch.page_size, "pgscan": 1, "hot_percent": 0,
-            **dict.fromkeys(("idle", "hot", "reclaim"), 10000 + (run.owner == "guest")
-                            * (1000 + crowded * (run.owners == 16)))})
-                for side in ("base", "series")
-                for run, params in scaling.plan(arch, arch.modes[0], side).items()]
+        return invent(self.STUDY, arch, arch.modes[0], lambda case: {
+            "pages": case.job.pages(arch), "page_size": arch.page_size, "pgscan": 1,
+            "hot_percent": 0,
+            **dict.fromkeys(("idle", "hot", "reclaim"), 10000 + (case.job.owner == "guest")
+                            * (1000 + crowded * (case.job.owners == 16)))})
 
     def test_every_architecture_plans_the_runs_that_its_report_reads(self):
         for arch in platforms.ARCHES.values():
-            text = scaling.render(self.samples(arch))
+            text = render(self.STUDY, self.samples(arch))
             self.assertNotIn("GROWS", text)
             self.assertEqual("aging" in text, arch is not POWERPC)
 
     def test_growth_of_the_surcharge_is_not_hidden_by_the_rest_of_reclaim(self):
         for crowded, verdict in ((100, "flat"), (101, "GROWS")):
-            text = scaling.render(self.samples(X86, crowded))
+            text = render(self.STUDY, self.samples(X86, crowded))
             self.assertEqual(cells(text, "base pages", "reclaim")[-1], "flat")
             self.assertEqual(cells(text, "base pages", "reclaim surcharge")[-1], verdict)
 
     def test_a_missing_sample_is_named(self):
+        run = self.samples(X86)
+        run.samples = [sample for sample in run.samples if sample["params"]["vms"] < 16]
         with self.assertRaisesRegex(LookupError, "series has no sample.*'vms': 16"):
-            scaling.render(self.samples(X86)[:-1])
+            render(self.STUDY, run)
 
     def test_the_program_is_told_the_size_the_owners_and_the_share(self):
-        self.assertEqual(Run("aging", 0xf, mib=160, owners=4, hot="2/3").command(X86),
+        self.assertEqual(Job("aging", 0xf, mib=160, owners=4, hot="2/3").case(X86, SERIES).command,
                          "cost -o guest -n 40960 -e 0xf -c 4 -H 2/3 aging")
-        self.assertEqual(Run("reclaim", sampling.BATCHING).command(POWERPC),
+        self.assertEqual(Job("reclaim", BATCHING).case(POWERPC, SERIES).command,
                          "cost -o guest -n 4096 -e 0x8 reclaim")

@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make figures: write the docs' tables and plots from the runs in docs/results."""
+
+import os
+import re
+from functools import partial
+from pathlib import Path
+
+from ..core import files, platforms
+from ..core.files import File
+from ..core.proc import LabError, say
+from ..core.settings import Settings
+from . import report, store, tables
+from .guests import Guests
+from .store import Run
+from .study import Study, discover
+from .tables import Table
+
+RESULTS = Path("docs/results")
+
+_BLOCK = re.compile(r"^(<!-- figures: (\S+) (\S+)(.*) -->\n)(?:(?!<!-- ).*\n)*<!-- end -->$", re.M)
+# A column that is aligned to the right, a cell like 1,020 or 30.9%, or half a marker.
+_STRAY = re.compile(r"^(\|.*-: ?\||\|(.*\|)? *\**[-+]?\d+(,\d{3}|\.\d)[\d,.]*%?\** *\||"
+                    r"<!-- (figures|end)).*", re.M)
+_HOSTS = [(arch.name, mode.name) for arch in platforms.ARCHES.values() for mode in arch.modes]
+
+
+def _current(settings: Settings) -> tuple[list[tuple[Study, Run]], list[Run]]:
+    """The newest run of each study on each host, and the runs that they supersede."""
+    newest: dict[object, tuple[Study, Run]] = {}
+    superseded = []
+    runs = map(store.load, sorted((settings.repo / RESULTS).glob("*.json")))
+    for whole in sorted(runs, key=lambda run: str(run.header["started"]), reverse=True):
+        for study, run in report.parts(settings, whole):
+            key = (study.name, *(run.header[name] for name in
+                                 ("arch", "mode", "host", "clock", "scale", "flavor")))
+            _, new = newest.setdefault(key, (study, run))
+            if new is not run:
+                if not ({store.key(sample, False) for sample in run.samples}
+                        <= {store.key(sample, False) for sample in new.samples}):
+                    raise LabError(f"{new.path} lacks cases of the older {run.path.name}: "
+                                   "finish it, or delete one of the two")
+                superseded.append(run)
+    return [pair for host in _HOSTS + [(arch, "native") for arch in platforms.ARCHES]
+            for pair in newest.values()
+            if (pair[1].header["arch"], pair[1].header["mode"]) == host], superseded
+
+
+def _origins(runs: list[Run]) -> str:
+    hosts: dict[str, list[str]] = {}
+    for run in runs:
+        hosts.setdefault(report.origin(run), []).append(report.host(run))
+    return "<sub>" + "<br>\n".join(f"{', '.join(names)}: {origin}."
+                                   for origin, names in hosts.items()) + "</sub>"
+
+
+class _Docs:
+    """What the pages and plots should be, and which runs should be gone."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._runs, superseded = _current(settings)
+        stale = [*(settings.repo / RESULTS).glob("*.svg"), *(run.path for run in superseded)]
+        self.files: dict[str, File | None] = {str(RESULTS / path.name): None for path in stale}
+        self.strays: list[str] = []
+        for path in (settings.repo / "README.md", *sorted(settings.repo.glob("docs/*.md"))):
+            page, old = path.relative_to(settings.repo), path.read_text("utf-8")
+            self.files[str(page)] = File(_BLOCK.sub(partial(self._fill, page), old).encode())
+            if stray := _STRAY.search(_BLOCK.sub("", old)):
+                self.strays.append(f"{page}: figures outside a pair of markers: {stray[0]}")
+
+    def _fill(self, page: Path, block: re.Match[str]) -> str:
+        marker, name, wanted, words = *block.groups()[:3], set(block[4].split())
+        hosts = words - {"beside"}
+        chosen = [(study, run) for study, run in self._runs if study.name == name and (
+            not hosts or hosts & {run.header["arch"], run.header["mode"]})]
+        shown, alike = [], dict[object, list[tuple[Run, Table]]]()
+        for study, run in chosen:
+            with report.reading(study, run):
+                found = {**report.tables(study, run), **study.extracts(run)}
+                plots = report.plot_files(study, run)
+            if table := found.get(wanted):
+                alike.setdefault((table.caption, *table.header), []).append((run, table))
+            elif wanted in plots:
+                file, svg = plots[wanted]
+                self.files[str(RESULTS / file)] = File(svg.encode())
+                shown += [report.image(os.path.relpath(RESULTS / file, page.parent)),
+                          _origins([run])]
+        for pairs in alike.values():
+            merge = tables.beside if "beside" in words else tables.stacked
+            by_host = {report.host(run): table for run, table in pairs}
+            if len(by_host) < len(pairs):
+                raise LabError(f"{RESULTS} has two runs of {name} on one host: delete one")
+            shown += [str(merge(by_host) if len(pairs) > 1 else pairs[0][1]),
+                      _origins([run for run, _ in pairs])]
+        if (name not in (Guests.name, *discover()) or hosts - set(sum(_HOSTS, ()))
+                or chosen and not shown):
+            raise LabError(f"{page}: no such study, table or host: {marker.strip()}")
+        return "\n\n".join([marker.strip(), *(shown or ["No run is saved."]), "<!-- end -->"])
+
+    def changes(self, repo: Path) -> dict[str, File | None]:
+        return {name: file for name, file in self.files.items() if files.read(repo / name) != file}
+
+
+def check(settings: Settings) -> list[str]:
+    """For make lint."""
+    docs = _Docs(settings)
+    return docs.strays + [f"{name} differs from the saved runs: run 'make figures'"
+                          for name in docs.changes(settings.repo)]
+
+
+def main(settings: Settings) -> int:
+    changes = _Docs(settings).changes(settings.repo)
+    files.write_all(settings.repo, changes)
+    for name, file in changes.items():
+        say(f"Wrote {name}" if file else f"Deleted {name}, which is superseded")
+    return 0

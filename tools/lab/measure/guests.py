@@ -1,0 +1,148 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The tables of the study of Linux guests. bench/ takes its samples."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from . import compare, plot, stats
+from .compare import HEADLINES, Change, Group
+from .store import Run
+from .study import Study
+from .tables import Table, number, text
+
+# The values of a sample in the order of the tables, and what they are called.
+METRICS = {
+    "ops_per_s": "operations a second", "p50_us": "p50, µs", "p99_us": "p99, µs",
+    "p999_us": "p99.9, µs", "samples_per_s": "samples a second",
+    "time_ms": "time, ms", "exit_cpu_ms": "CPU of the exit, ms",
+    "stall_ms": "worst stall, ms",
+    "fit": "guests that fit", "held_mib": "held a guest, MiB",
+    "reclaim_ms": "reclaim CPU, ms", "swap_out": "pages out",
+    "swap_in": "pages in", "refaults": "refaults",
+    "lock_wait_ms": "mmu_lock wait, ms"}
+_ORDER = ("classic", "base", "series", "old", "new")
+_THP = {False: "off", True: "on"}
+
+
+def _sides(groups: Sequence[Group]) -> list[str]:
+    found = {side for group in groups for side, _ in group.values}
+    return sorted(found - set(_ORDER)) + [side for side in _ORDER if side in found]
+
+
+def _metrics(groups: Sequence[Group]) -> Iterator[tuple[Group, str]]:
+    for group in groups:
+        for metric in METRICS:
+            # Its rate is made from its time. memcached's is the client's own.
+            repeats = metric == "time_ms" and group.workload == "chase"
+            if any(name == metric for _, name in group.values) and not repeats:
+                yield group, metric
+
+
+def _median(values: dict[int, float]) -> str:
+    if not values:
+        return ""
+    middle = stats.middle(list(values.values()))
+    low, high = number(middle.low), number(middle.high)
+    return number(middle.value) + f" ({low}–{high})" * (low != high)
+
+
+def _verdict(change: Change) -> str:
+    size, form = change.estimate, "×{:.3f}" if change.ratio else "{:+.2f}"
+    if not size or size.low == size.high == (1 if change.ratio else 0):
+        return change.verdict
+    interval = f"({form.format(size.low)} to {form.format(size.high)})".replace("×", "")
+    if change.verdict == "no difference":
+        return f"no difference {interval}"
+    return f"**{form.format(size.value)} {change.verdict}** {interval}"
+
+
+def _runs(group: Group, sides: Sequence[str]) -> str:
+    counts = [len(group.of(side, "reclaim_ms")) for side in sides]
+    return "/".join(map(str, counts if len(set(counts)) > 1 else counts[:1]))
+
+
+def _details(groups: Sequence[Group]) -> Table:
+    """Every metric of every side, and the last side against each other one."""
+    *others, last = sides = _sides(groups)
+    rows = [[f"{group.label} (n={_runs(group, sides)})", METRICS[metric],
+             *(_median(group.of(side, metric)) for side in sides),
+             *(_verdict(group.change(metric, side, last)) for side in others[::-1])]
+            for group, metric in _metrics(groups)]
+    counts = {len(values) for group in groups for values in group.values.values()}
+    return Table(
+        f"THP {_THP[groups[0].thp]}. Medians of n runs, with intervals whose confidence is "
+        + ", ".join(f"{stats.confidence(count):.0%} for n={count}" for count in sorted(counts))
+        + ". Those of the changes have at least 95%.",
+        ["workload", "", *map(text, sides),
+         *(f"{text(last)} against {text(side)}" for side in others[::-1])], rows, 2)
+
+
+def _summary(groups: Sequence[Group], old: str, new: str) -> Table:
+    """A row a workload: its own figure, and the host's reclaim time."""
+    rows = [[group.label, _runs(group, (old, new)), METRICS[HEADLINES[group.workload]],
+             *(_verdict(group.change(metric, old, new))
+               for metric in (HEADLINES[group.workload], "reclaim_ms"))]
+            for group in groups]
+    if len(groups) > 1:
+        whole = compare.total(groups, (old, new))
+        rows.append([whole.label, _runs(whole, (old, new)), "", "",
+                     _verdict(whole.change("reclaim_ms", old, new))])
+    return Table(f"THP {_THP[groups[0].thp]}: {text(new)} divided by {text(old)}, with its "
+                 "95% interval.", ["workload", "n", "its figure", "change", "reclaim CPU"], rows, 5)
+
+
+class Guests(Study):
+    name = "workloads"
+
+    def tables(self, run: Run) -> dict[str, Table]:
+        tables = {}
+        for thp, state in _THP.items():
+            if groups := [group for group in compare.groups(run) if group.thp == thp]:
+                if len(sides := _sides(groups)) > 1:
+                    tables[f"thp-{state}"] = _summary(groups, *sides[-2:])
+                tables[f"details-{state}"] = _details(groups)
+        return tables
+
+    def extracts(self, run: Run) -> dict[str, Table]:
+        groups = compare.groups(run)
+        plain = [group for group in groups if not group.thp]
+        pair = ("base", "series")
+        whole = compare.total(plain, pair)
+        sorts = [group for group in plain if group.workload == "sort"]
+        tables = {
+            "headline": Table(
+                "Linux guests on a host that swaps, with THP off: the series divided by the base, "
+                "with its 95% interval.", ("reclaim CPU, all workloads",
+                                           *(f"{group.label}, time" for group in sorts)),
+                [[_verdict(whole.change("reclaim_ms", *pair)),
+                  *(_verdict(group.change("time_ms", *pair)) for group in sorts)]], 0),
+            "losses": Table("Significantly worse with the series than with the base:",
+                            ("workload", "THP", "figure", "change"), [
+                                [group.label, _THP[group.thp], METRICS[metric], _verdict(change)]
+                                for group, metric in _metrics(groups) if metric != "refaults"
+                                and (change := group.change(metric, *pair)).verdict == "worse"], 4),
+            "medians": Table("Medians, with THP off:", ("workload", "", *pair), [
+                [group.label, METRICS[metric],
+                 *(number(median(group.of(side, metric).values())) for side in pair)]
+                for group, metric in _metrics(plain)
+                if metric not in ("refaults", "lock_wait_ms")], 2)}
+        # Leave out the workloads in which it lost runs.
+        counts = [len(group.of("classic", "reclaim_ms")) for group in plain]
+        if any(counts):
+            tables["classic"] = _summary([group for group, count in zip(plain, counts)
+                                          if count == max(counts)], "classic", "series")
+        return tables
+
+    def plots(self, run: Run) -> dict[str, str]:
+        groups = compare.groups(run)
+        if len(pair := _sides(groups)[-2:]) < 2:
+            return {}
+        where = "native" if run.header["host"] == "native" else "emulated"
+        return {"changes": plot.changes(
+            f"{run.header['arch']}, {where}: {pair[1]} divided by {pair[0]}, with 95% intervals",
+            [f"{group.label}{', THP' * group.thp}: {METRICS[HEADLINES[group.workload]]}"
+             for group in groups],
+            {"the workload's figure":
+             [group.change(HEADLINES[group.workload], *pair) for group in groups],
+             "the host's reclaim CPU time":
+             [group.change("reclaim_ms", *pair) for group in groups]})}

@@ -1,0 +1,211 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Take the samples of studies, boot by boot, save them and report."""
+
+import math
+import shutil
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from ..core import cache, platforms, proc
+from ..core import variables as v
+from ..core.platforms import Arch, Mode
+from ..core.proc import LabError, say
+from ..core.settings import Settings
+from ..host.boot import CutShort
+from . import hosts, report, store
+from .cases import Case
+from .store import Figures, Run, Sample
+from .study import Study
+
+
+@dataclass
+class Task:
+    """A run, and the cases that it is to get."""
+
+    study: Study
+    host: hosts.Host
+    run: Run
+    cases: list[Case]
+
+    def sample(self, case: Case, values: Figures) -> Sample:
+        return {"workload": case.workload or self.study.name, "side": case.side.name,
+                "params": case.params, "round": case.round, "values": values}
+
+    def missing(self) -> list[Case]:
+        saved = set(map(store.key, self.run.samples))
+        return [case for case in self.cases if store.key(self.sample(case, {})) not in saved]
+
+    def resume(self, afresh: bool) -> None:
+        """Take over what is saved; with `afresh`, only the other cases' samples."""
+        if not self.run.path.exists():
+            return
+        saved = store.load(self.run.path)
+        if afresh:
+            again = {store.key(self.sample(case, {}), False) for case in self.cases}
+            self.run.samples = [sample for sample in saved.samples
+                                if store.key(sample, False) not in again]
+        else:
+            self.run = saved
+            say(f"Resuming {saved.path}, which has {len(saved.samples)} samples")
+
+    def boots(self) -> list[list[Case]]:
+        """The sides alternate, in an order that is reversed every round."""
+        rounds: dict[int, dict[object, list[Case]]] = {}
+        for case in self.missing():
+            rounds.setdefault(case.round, {}).setdefault(
+                (replace(case.side, name=""), case.boot), []).append(case)
+        return [cases for number, boots in sorted(rounds.items())
+                for cases in list(boots.values())[::1 if number % 2 else -1]]
+
+    def save(self, samples: Sequence[Sample]) -> None:
+        """Keep the study's order, whichever boot ends first."""
+        order = {store.key(self.sample(case, {})): index
+                 for index, case in enumerate(self.cases)}
+        merged = {store.key(sample): sample for sample in (*self.run.samples, *samples)}
+        self.run.samples = [merged[key] for key
+                            in sorted(merged, key=lambda key: order.get(key, -1))]
+        self.run.header["unfinished"] = not order.keys() <= merged.keys()
+        self.run.save()
+
+
+class Runner:
+    """Estimates the time left by the usual seconds, corrected by the cases so far."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._boots = [(task, cases) for task in tasks for cases in task.boots()]
+        self._left = [case.seconds for _, cases in self._boots for case in cases]
+        self._done: list[int] = []
+        self._started, self._lock = time.monotonic(), threading.Lock()
+        self.lost: list[str] = []   # a line for each case that gave no sample
+
+    def _step(self, case: Case, what: str) -> None:
+        self._left.remove(case.seconds)
+        self._done.append(case.seconds)
+        pace = (time.monotonic() - self._started) / sum(self._done)
+        say(f"[{len(self._done)}/{len(self._done + self._left)}] {what}; "
+            f"about {math.ceil(sum(self._left) * pace / 60)} min left")
+
+    def _visit(self, task: Task, left: list[Case]) -> None:
+        """Boot again after a case that hangs or is OOM-killed."""
+        taken: list[Sample] = []
+
+        def name(case: Case) -> str:
+            return (f"{task.run.header['arch']}/{task.run.header['mode']}, "
+                    f"round {case.round}, {case.side.name}: {case}").rstrip(": ")
+
+        def record(case: Case, figures: Figures) -> None:
+            try:
+                taken.append(task.sample(case, task.study.accept(task.run, case, figures)))
+            except ValueError as error:
+                raise LabError(f"{name(case)}: {error}") from None
+            with self._lock:
+                if task.study.eager:
+                    task.save(taken)
+                if case in left:
+                    left.remove(case)
+                    self._step(case, name(case))
+
+        while left:
+            try:
+                task.host.run(list(left), record)
+            except CutShort as error:
+                if not left:
+                    raise
+                with self._lock:
+                    self.lost.append(f"{name(left[0])}: {error}")
+                    self._step(left[0], f"{name(left.pop(0))} gave no sample")
+            with self._lock:
+                task.save(taken)
+
+    def complete(self) -> None:
+        """Boots that count instructions run side by side, and the others alone."""
+        say(f"{len(self._left)} samples to take, in {len(self._boots)} boots: "
+            f"about {math.ceil(sum(self._left) / 60)} min of one core")
+        counted = [boot for boot in self._boots if boot[0].study.clock == "icount"]
+        fit = hosts.memory_mib() // max([1, *(cases[0].boot.memory_mib for _, cases in counted)])
+        pool = ThreadPoolExecutor(max(1, min(proc.cores(), fit)), "boot")
+        try:
+            for job in as_completed([pool.submit(self._visit, *boot) for boot in counted]):
+                job.result()
+        finally:
+            # After an error, don't sit through the boots that are left.
+            pool.shutdown(wait=False, cancel_futures=True)
+        for task, cases in self._boots:
+            if task.study.clock != "icount":
+                self._visit(task, cases)
+
+
+def _commit(settings: Settings) -> str:
+    if not (settings.repo / ".git").exists() or not shutil.which("git"):
+        return "unknown"
+    status, out, _ = proc.attempt(["git", "describe", "--always", "--dirty",
+                                   "--abbrev=12", "--exclude=*"], settings.repo)
+    return "unknown" if status else out.strip() + "+tree" * settings.from_tree
+
+
+def _task(study: Study, arch: Arch, mode: Mode, cases: list[Case]) -> Task:
+    """A run is resumed only if all that decides its figures is the same."""
+    out, host = study.settings.out(store.FOLDER), study.host(arch, mode, cases)
+    header = {"arch": arch.name, "clock": study.clock, "scale": study.scale, **host.header}
+    work = [(case.command, case.side.setup, repr(replace(case.boot, files=())))
+            for case in cases if case.round == 1]
+    path = out / f"{arch.name}-{study.name}-{store.fingerprint([header, work])}.json"
+    header |= {"commit": _commit(study.settings),
+               "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+    task = Task(study, host, Run(path, header), list(filter(study.wanted, cases)))
+    if len({store.key(task.sample(case, {})) for case in cases}) < len(cases):
+        raise LabError(f"two cases of {study.name} have the same side, parameters and round")
+    return task
+
+
+def _plan(studies: Sequence[Study], arches: Sequence[Arch]) -> list[Task]:
+    """Refuse what cannot be measured before anything is built."""
+    plans = []
+    for study in studies:
+        for arch in arches:
+            if arch.name not in study.arches:
+                say(f"{arch.name}: {study.name} is measured on {', '.join(study.arches)} only")
+                continue
+            plans += [(study, arch, mode, list(study.cases(arch, mode)))
+                      for mode in dict.fromkeys(study.modes(arch))]
+    if not plans:
+        raise LabError("nothing was measured: choose another ARCH or MODE")
+    tasks = [_task(study, arch, mode, cases) for study, arch, mode, cases in plans
+             if any(map(study.wanted, cases))]
+    if not tasks:
+        *_, cases = plans[0]
+        raise LabError(f"T matches no case: one is called '{cases[0]}'")
+    return tasks
+
+
+def measure(settings: Settings, studies: Sequence[Study], arches: Sequence[Arch],
+            afresh: bool = False) -> int:
+    tasks = _plan(studies, arches)
+    with ExitStack() as locks:
+        for task in sorted(tasks, key=lambda task: task.run.path):
+            name = store.fingerprint(str(task.run.path))
+            locks.enter_context(cache.locked(settings.cache.root / "running" / name))
+            task.resume(afresh)
+        runner = Runner(tasks)
+        runner.complete()
+    shown = report.Report(settings)
+    for task in tasks:
+        shown.add(task.run)
+    shown.show()
+    for line in (*(f"The samples are in {task.run.path}" for task in tasks), *runner.lost):
+        say(line)
+    if runner.lost:
+        raise LabError("the cases above gave no sample: the same command tries them again")
+    return int(not all(shown.verdicts))
+
+
+def main(kind: type[Study], settings: Settings) -> int:
+    """A study's own target. ARCH can only narrow one for some architectures."""
+    arches = settings.arches
+    if len(kind.arches) == 1 or len(kind.arches) < len(platforms.ARCHES) and not settings[v.ARCH]:
+        arches = [platforms.ARCHES[name] for name in kind.arches]
+    return measure(settings, [kind(settings)], arches, afresh=True)

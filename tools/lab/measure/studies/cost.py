@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: GPL-2.0
+"""count instructions against the unpatched kernel"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+from ...core import variables as v
+from ...core.markdown import number
+from ...core.platforms import Arch, Mode
+from ..cases import BASE, SERIES, Case
+from ..jobs import Counting, Job, has_lock_switch, job_for, works
+from ..store import Figures, Run
+from ..study import Goal
+from ..tables import Table
+
+OVER_PROCESS = 1.25   # aging a guest, against aging a plain process
+SURCHARGE = 0.5       # what reclaim pays extra for a guest, against the base
+UNCHANGED = 1.02      # work that the series should leave alone
+FALLBACK = 1.05       # MMUs that keep their slow path
+HOT_PERCENT = 1.0     # hot pages among the evicted
+
+_ENABLED = (0x000f, 0x0007, 0x0009, 0x0001)
+
+# Gives a job's figures on the base and on the series.
+Lookup = Callable[[Job], tuple[Figures, Figures]]
+
+
+class Share(Goal):
+    """The series' figure is a percentage, and itself at most `limit`."""
+
+    def met(self) -> bool:
+        return self.series <= self.limit
+
+    def cells(self) -> list[str]:
+        return [f"{self.base:.2f}%", f"{self.series:.2f}%", "", f"{self.limit:g}%"]
+
+
+class Goals:
+    """One host's. Whatever they look up is measured, in that order."""
+
+    def __init__(self, arch: Arch, mode: Mode, lookup: Lookup) -> None:
+        self._arch, self._mode, self._lookup = arch, mode, lookup
+
+    def _pair(self, key: str, **job: Any) -> tuple[float, float]:
+        base, series = self._lookup(job_for(key, self._mode, **job))
+        return base[key], series[key]
+
+    def _costs(self, who: str, limit: float, **job: Any) -> Iterator[Goal]:
+        for key, work in works(self._mode).items():
+            yield Goal(f"{who}: {work}", *self._pair(key, **job), limit)
+
+    def _faults(self, who: str, **job: Any) -> Goal:
+        return Goal(f"{who}: page fault", *self._pair("fault", **job), UNCHANGED)
+
+    def _hot(self, who: str, mask: int = 0xf, **changes: Any) -> Goal:
+        job = Job("reclaim", mask & self._mode.enabled, **changes)
+        base, series = (figures["hot_percent"] for figures in self._lookup(job))
+        return Share(f"{who}: hot evictions, enabled={job.enabled:#x}", base, series, HOT_PERCENT)
+
+    def fast_guest(self) -> Iterator[Goal]:
+        for key, work in works(self._mode).items():
+            guest, process = self._pair(key), self._pair(key, owner="process")
+            if key == "reclaim":
+                yield Goal("guest: reclaim surcharge", guest[0] - process[0],
+                           guest[1] - process[1], SURCHARGE)
+            else:
+                yield Goal(f"guest: {work}", *guest, OVER_PROCESS, ("process", process[1]))
+
+    def __iter__(self) -> Iterator[Goal]:
+        fast = self._mode.lockless and self._mode.name != "shadow"
+        yield from self.fast_guest() if fast else self._costs("guest", FALLBACK)
+        yield self._faults("guest")
+        if self._mode != self._arch.modes[0]:
+            yield self._hot("guest")
+            return
+        # The rest does not depend on the mode, and is measured once.
+        yield from self._costs("process", UNCHANGED, owner="process")
+        yield from self._costs("THP guest", UNCHANGED, thp=True)
+        if has_lock_switch(self._arch):
+            yield from self._costs("lockless_aging=0", FALLBACK, locked=True)
+            yield self._hot("lockless_aging=0", locked=True)
+        if self._arch.name == "powerpc":
+            for who, owner in (("HPT guest", "hpt"), ("nested guest", "nested")):
+                yield from self._costs(who, FALLBACK, owner=owner)
+                yield self._faults(who, owner=owner)
+                yield self._hot(who, owner=owner)
+        for owner in ("guest", "process"):
+            yield from (self._hot(owner, mask, owner=owner) for mask in _masks(self._mode))
+
+
+def _masks(mode: Mode) -> list[int]:
+    """Bits that the host lacks make some of the values the same."""
+    return list(dict.fromkeys(mask & mode.enabled for mask in _ENABLED))
+
+
+def _switches(arch: Arch, both: Job) -> dict[str, Job]:
+    """A guest's job in each position of the two switches."""
+    if not has_lock_switch(arch):
+        return {"unbatched": both.unbatched(), "batched": both}
+    return {"locked, unbatched": both.unbatched(locked=True), "lockless only": both.unbatched(),
+            "batched only": Job(both.test, both.enabled, locked=True), "both": both}
+
+
+def _tables(arch: Arch, mode: Mode, lookup: Lookup) -> dict[str, Table]:
+    if mode != arch.modes[0]:
+        return {}
+    rows = []
+    for key, work in works(mode).items():
+        guest = job_for(key, mode)
+        switches = _switches(arch, guest)
+        columns = [lookup(guest)[0],
+                   *(lookup(job)[1] for job in (*switches.values(), guest.as_process()))]
+        rows += [[name, *(number(column[field]) for column in columns)] for field, name
+                 in ((key, work), (f"{key}_walk", f"{work}: walk alone")) if field in columns[0]]
+    scans = ("reclaim", "pgscan", "pgrefill")
+    return {
+        "switches": Table("Instructions a page, with the switches in each position:",
+                          ("guest, base pages", "base", *switches, "plain process"), rows),
+        # What the look-around fix costs in scanning.
+        "scans": Table("Instructions and pages scanned for each page evicted from a guest:",
+                       ("enabled", *(f"{key}, {side}" for key in scans
+                                     for side in ("base", "series"))),
+                       [[f"{mask:#x}", *(number(side[key]) for key in scans
+                                         for side in lookup(Job("reclaim", mask)))]
+                        for mask in _masks(mode)])}
+
+
+def _saved(run: Run) -> Lookup:
+    return lambda job: (run.find("base", **asdict(job.unbatched())),
+                        run.find("series", **asdict(job)))
+
+
+class Cost(Counting):
+    unit = "Instructions a page. The pages are base pages, unless it says THP."
+
+    def modes(self, arch: Arch) -> list[Mode]:
+        return [mode for mode in self.settings.modes(arch)
+                if self.settings[v.MODE] or not mode.unmap_only]
+
+    def cases(self, arch: Arch, mode: Mode) -> list[Case]:
+        jobs: dict[Job, tuple[Figures, Figures]] = defaultdict(
+            lambda: (defaultdict(float), defaultdict(float)))
+        list(Goals(arch, mode, jobs.__getitem__))
+        _tables(arch, mode, jobs.__getitem__)
+        return [*(job.case(arch, SERIES) for job in jobs),
+                *(job.case(arch, BASE) for job in dict.fromkeys(map(Job.unbatched, jobs)))]
+
+    def goals(self, run: Run) -> Goals:
+        return Goals(run.arch, run.mode, _saved(run))
+
+    def tables(self, run: Run) -> dict[str, Table]:
+        return _tables(run.arch, run.mode, _saved(run))
+
+    def extracts(self, run: Run) -> dict[str, Table]:
+        if run.mode != run.arch.modes[0]:
+            return {}
+        return {"headline": Table(
+            "Emulated instructions a page, for a guest in base pages:",
+            ("work", "Linux 7.3", "with the series", "a plain process"),
+            [[goal.name.removeprefix("guest: ") if goal.other else "an eviction, above a process's",
+              number(goal.base), f"**{number(goal.series)}**",
+              number(goal.other[1]) if goal.other else ""]
+             for goal in self.goals(run).fast_guest()])}

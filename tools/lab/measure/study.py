@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The one kind of study: cases on sides, and the goals and tables of its runs."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..build import userspace
+from ..core import platforms
+from ..core import variables as v
+from ..core.platforms import Arch, Mode
+from ..core.settings import Settings
+from . import studies
+from .cases import Case
+from .hosts import Emulated, Host
+from .store import Figures, Run
+from .tables import Table, number
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The series' figure is at most `limit` times the base's, or `other`."""
+
+    name: str
+    base: float
+    series: float
+    limit: float
+    other: tuple[str, float] | None = None   # a figure's name and value
+
+    @property
+    def reference(self) -> tuple[str, float]:
+        return self.other or ("base", self.base)
+
+    def met(self) -> bool:
+        return self.series <= self.limit * self.reference[1]
+
+    def cells(self) -> list[str]:
+        """The base, the series, the ratio and the limit."""
+        name, value = self.reference
+        ratio = f"{self.series / value:.{4 if self.series < value / 100 else 3}f}" if value else ""
+        return [number(self.base), number(self.series), ratio, f"{self.limit:.2f} x {name}"]
+
+
+class Study:
+    """A module of studies/ has one subclass, which takes the module's name.
+
+    The module's docstring is its line in make help.
+    """
+
+    name = ""
+    program = ""   # of programs/measure/; it prints the samples
+    arches: Sequence[str] = tuple(platforms.ARCHES)
+    variables: tuple[v.Variable[object], ...] = ()   # further ones that it reads; T picks cases
+    clock = "icount"   # or wall: two CPUs, and one boot at a time
+    scale = 1
+    unit = "The goals:"   # the caption of their table
+    in_full = False   # make bench FULL=1 runs it
+    # Save a sample at once, and not when its boot has ended without a warning.
+    eager = False
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    # Taking samples.
+
+    def modes(self, arch: Arch) -> list[Mode]:
+        """Each gets a run of its own."""
+        return self.settings.modes(arch)[:1]
+
+    def cases(self, arch: Arch, mode: Mode) -> Iterable[Case]:
+        """Those with the same round, kernel and set-up share a boot, in this order."""
+        raise NotImplementedError
+
+    def wanted(self, case: Case) -> bool:
+        return v.T not in self.variables or self.settings.wants(str(case))
+
+    def files(self, arch: Arch) -> list[Path]:
+        """What every boot has in /bin."""
+        return userspace.build(self.settings, arch, [f"lab/measure/{self.program}"])
+
+    def host(self, arch: Arch, mode: Mode, cases: Sequence[Case]) -> Host:
+        return Emulated(self.settings, arch, mode, self.clock, cases,
+                        self.program, self.files(arch))
+
+    def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
+        """Return the values to save, or raise ValueError with what is wrong."""
+        return figures
+
+    # Showing a saved run.
+
+    def goals(self, run: Run) -> Iterable[Goal]:
+        return ()
+
+    def tables(self, run: Run) -> dict[str, Table]:
+        return {}
+
+    def extracts(self, run: Run) -> dict[str, Table]:
+        """Tables for the docs only, as they repeat figures of the others."""
+        return {}
+
+    def plots(self, run: Run) -> dict[str, str]:
+        """SVG, by name."""
+        return {}
+
+
+def discover() -> dict[str, type[Study]]:
+    found = {}
+    for entry in pkgutil.iter_modules(studies.__path__):
+        module = importlib.import_module(f"{studies.__name__}.{entry.name}")
+        for kind in vars(module).values():
+            if (isinstance(kind, type) and issubclass(kind, Study)
+                    and kind.__module__ == module.__name__):
+                kind.name, kind.__doc__ = entry.name, module.__doc__
+                found[entry.name] = kind
+    return found

@@ -1,0 +1,200 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make report, on invented samples and on a run that the first release saved."""
+
+import itertools
+import os
+import re
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+from lab.core.proc import LabError
+from lab.measure import compare, stats, store
+
+from .rig import HEADER, Rig, cells
+
+
+def samples(side, times, reclaim=None):
+    return [{"workload": "sort", "side": side, "params": {"thp": False},
+             "round": number, "values": {"time_ms": time, "reclaim_ms": cost}}
+            for number, (time, cost) in enumerate(zip(times, reclaim or times), 1)]
+
+
+class Statistics(unittest.TestCase):
+    def test_the_interval_of_a_median(self):
+        self.assertEqual(stats.middle([5, 1, 3, 2, 6, 4]), stats.Estimate(3.5, 1, 6))
+        self.assertEqual(stats.middle(range(1, 21)), stats.Estimate(10.5, 6, 15))
+        self.assertEqual([stats.confidence(n) for n in (1, 4, 6)], [0, 0.875, 0.96875])
+
+    def test_significance_agrees_with_counting_every_order(self):
+        for m, n in ((3, 5), (4, 4), (5, 6)):
+            orders = [(old, [x for x in range(m + n) if x not in old])
+                      for old in itertools.combinations(range(m + n), m)]
+            wins = [sum(b > a for a in old for b in new) for old, new in orders]
+            for (old, new), u in zip(orders, wins):
+                tail = sum(other <= min(u, m * n - u) for other in wins)
+                shift = stats.shift(old, new)
+                self.assertEqual(not shift.low <= 0 <= shift.high,
+                                 2 * tail / len(wins) <= 0.05, (old, new))
+
+    def test_paired_significance_agrees_with_counting_every_sign(self):
+        for count in (6, 9):
+            signings = [[rank * sign for rank, sign in enumerate(signs, 1)]
+                        for signs in itertools.product((-1, 1), repeat=count)]
+            sums = [abs(sum(differences)) for differences in signings]
+            for differences, size in zip(signings, sums):
+                shift = stats.paired_shift(differences)
+                self.assertEqual(not shift.low <= 0 <= shift.high,
+                                 sum(other >= size for other in sums) / len(sums) <= 0.05)
+        self.assertIsNone(stats.paired_shift([1] * 5))
+
+    def test_verdicts(self):
+        def verdict(metric, old, new):
+            group = compare.Group("sort", "", False, False, {
+                ("a", metric): dict(enumerate(old)), ("b", metric): dict(enumerate(new))})
+            return group.change(metric, "a", "b").verdict
+
+        low, high = [1, 2, 3, 4], [5, 6, 7, 8]
+        self.assertEqual(verdict("time_ms", high, low), "better")
+        self.assertEqual(verdict("time_ms", low, high), "worse")
+        self.assertEqual(verdict("ops_per_s", high, low), "worse")
+        self.assertEqual(verdict("time_ms", low, [3.5, 6, 7, 8]), "no difference")
+        self.assertEqual(verdict("time_ms", [0] * 4, [0] * 4), "no difference")
+        self.assertEqual(verdict("time_ms", low[:3], high[:3]), "too few runs")
+
+
+class Reports(Rig):
+    def save(self, name, rows, **header):
+        store.Run(self.folder / name, {**HEADER, **header}, rows).save()
+        return str(self.folder / name)
+
+    def report(self, **variables):
+        return self.make("report", **variables)
+
+    def test_a_loss_is_as_plain_as_a_gain(self):
+        text = self.report(IN=self.save("a.json", [
+            *samples("base", [99, 100, 100, 101]),
+            *samples("series", [119, 120, 120, 121], [49, 50, 50, 51])]))
+        self.assertIn("**×1.200 worse** (1.178 to 1.222)", text)
+        self.assertIn("**×0.500 better** (0.485 to 0.515)", text)
+        self.assertIn("emulated", text)
+        plot = ElementTree.parse(self.folder / "out/a.svg")
+        self.assertEqual([dot.get("fill") for dot in plot.findall("{*}circle")],
+                         ["#d55e00", "#0072b2"])
+        self.assertIn("](a.svg)", (self.folder / "out/report.md").read_text())
+
+    def test_a_better_rate_does_not_hide_a_longer_run(self):
+        def memcached(side, time, rate):
+            return [{**row, "workload": "memcached", "values": {**row["values"], "ops_per_s": rate}}
+                    for row in samples(side, [time] * 4, [1] * 4)]
+
+        text = self.report(IN=self.save("a.json", memcached("base", 100, 10)
+                                        + memcached("series", 103, 11)))
+        self.assertRegex(text, r"time, ms .*×1.030 worse")
+
+    def test_rounds_with_limits_of_their_own_are_compared_in_pairs(self):
+        def report(**params):
+            base = samples("base", [60, 70, 80, 100, 120, 130, 140])
+            series = samples("series", [57, 66.5, 76, 95, 114, 123.5])[::-1]
+            return self.report(IN=self.save("a.json", [
+                {**row, "workload": workload, "params": params}
+                for row in base + series for workload in ("sort", "teardown")]))
+
+        self.assertNotIn("better", report(thp=False))
+        for row in ("sort", "all together"):
+            self.assertRegex(report(thp=False, spread_mib=4),
+                             row + r" .*\*\*×0.950 better\*\* \(0.950 to 0.950\)")
+
+    def test_the_total_adds_up_whole_rounds(self):
+        def teardown(side, times):
+            return [{**row, "workload": "teardown"} for row in samples(side, times)[::-1]]
+
+        text = self.report(IN=self.save("a.json", [
+            *samples("base", [10, 20, 30, 40, 999]), *teardown("base", [90, 80, 70, 60]),
+            *samples("series", [10, 20, 30, 40]), *teardown("series", [80, 70, 60, 50])]))
+        self.assertRegex(text, r"all together \| 4 .*\*\*×0.900 better\*\* \(0.900 to 0.900\)")
+
+    def test_version_1_stays_readable(self):
+        (self.folder / "a.json").write_text("""{"format": "kvm-aging-bench", "version": 1,
+            "arch": "arm64", "host": "native", "mode": "native", "clock": "wall", "scale": 1,
+            "kit": "", "machine": {}, "commit": "unknown", "started": "", "future": 1,
+            "kernels": {"running": {"version": "7.3.1", "image": "", "config": ""}},
+            "samples": [{"workload": "sort", "side": "base", "params": {}, "round": 1,
+                         "values": {"time_ms": 1234, "reclaim_ms": 5, "future": 6}}]}""")
+        self.assertRegex(self.report(IN=str(self.folder)), r"time, ms +\| +1,234 ")
+
+    def test_damage_is_named(self):
+        good = Path(self.save("a.json", samples("base", [1, 2]))).read_text()
+        for text, cause in (
+                (good[:-20], "damaged: .* line"), ("", "damaged"), ("[]", "not a run"),
+                (good.replace('"version": 1', '"version": 2'), "format version 2"),
+                (good.replace('"clock"', '"x"'), "the run has no 'clock'"),
+                (good.replace('"time_ms": 2', '"time_ms": NaN'), "sample 2 is not a number"),
+                (good.replace('"time_ms": 2', '"time_ms": "2"'), "sample 2 is not a number"),
+                (good.replace('"time_ms": 2', '"time_ms": -2'), "sample 2 has a negative"),
+                (good.replace('"time_ms": 2,', ''), "sample 2 has no 'time_ms'"),
+                (good.replace('"round": 2', '"round": 1'), "sample 2 repeats"),
+                (good.replace('"sort"', '"sword"'), "unknown workload 'sword'"),
+                (good.replace('"sort"', '"scaling"'), "samples of scaling are incomplete")):
+            (self.folder / "a.json").write_text(text)
+            with self.assertRaisesRegex(LabError, f"a.json .*{cause}"):
+                self.report(IN=str(self.folder / "a.json"))
+        self.assertFalse((self.folder / "out").exists())
+
+    def test_a_time_cannot_fall_by_more_than_all_of_it(self):
+        text = self.report(IN=self.save("a.json", [*samples("base", [10, 10, 10, 40]),
+                                                   *samples("series", [5] * 4, [0] * 4)]))
+        self.assertEqual(cells(text, "sort", "4", "time, ms"), [
+            "**×0.500 better** (0.125 to 0.500)", "**-10.00 better** (-40.00 to -10.00)"])
+
+    def test_text_of_a_run_stays_text(self):
+        for evil in ("[x](http://evil.test)", "<img src=evil>", "www.evil.test", "*evil*",
+                     "a\n# evil", "`a` | **evil**", "evil@a.test", "\ud800\0evil", "../evil"):
+            path = self.save("[evil](x).json", samples(evil, [1] * 4) + samples("base", [2] * 4),
+                             arch=evil, mode=evil, clock=evil, commit=evil, started=evil,
+                             flavor=evil, machine=dict.fromkeys(("cpu", "cores", "emulator"), evil),
+                             kernels={"a": {"version": evil, "image": "", "config": ""}})
+            for against in ("", path):
+                self.report(IN=path, AGAINST=against)
+                page = (self.out / "report.md").read_text()
+                self.assertIn("![plot](%5Bevil%5D%28x%29", page)
+                self.assertNotIn("evil", re.sub(r"(`+).*?\1|!\[plot\]\([\w%.-]*\)", "", page))
+                for table in re.findall(r"(?:^\|.*\n)+", page, re.M):
+                    self.assertEqual(len({row.count(" | ") for row in table.splitlines()}), 1)
+        for svg in self.out.rglob("*.svg"):
+            self.assertEqual((svg.parent, ElementTree.parse(svg).find("{*}img")), (self.out, None))
+
+    def test_a_latin_1_file_name(self):
+        self.save(os.fsdecode(b"caf\xe9.json"), samples("base", [1]) + samples("series", [1]))
+        self.assertIn("`caf\ufffd.json`", self.report(IN=str(self.folder)))
+        self.assertIn("(caf%E9.svg)", (self.out / "report.md").read_text())
+        self.assertIn(b"caf\xe9.svg", os.listdir(bytes(self.out)))
+
+    def test_a_run_of_the_first_release_opens_whole_with_the_same_medians(self):
+        path = Path(__file__).with_name("version1.json")
+        self.assertEqual(len(store.load(path).samples), 210)
+        text = self.report(IN=str(path))
+        for workload, figure, medians in (
+                ("memcached", "operations a second", ["14,985", "13,842", "13,967"]),
+                ("sort", "time, ms", ["550", "678", "582"]),
+                ("chase", "samples a second", ["16,019", "11,752", "12,125"]),
+                ("mmu_stress", "reclaim CPU, ms", ["203", "228", "198"]),
+                ("density", "held a guest, MiB", ["64.4"] * 3),
+                ("density, reporting", "pages out", ["9,154", "9,166", "9,166"]),
+                ("teardown", "worst stall, ms", ["0.14", "0.32", "0.17"])):
+            self.assertEqual([cell.split()[0] for cell
+                              in cells(text, f"{workload} (n=6)", figure)[:3]], medians)
+        self.assertEqual(cells(text.partition("THP on")[2], "sort (n=6)", "time, ms")[:2],
+                         ["929 (748–960)", "869 (859–879)"])
+
+    def test_two_runs(self):
+        old = self.save("old.json", samples("series", [10] * 4))
+        rows = samples("series", [9] * 4)
+        self.assertIn("×0.900 better", self.report(IN=self.save("b.json", rows), AGAINST=old))
+        for header, cause in (({"arch": "arm64"}, "architecture is arm64 in one and x86"),
+                              ({"clock": "wall"}, "CLOCK"), ({"scale": 2}, "SCALE"),
+                              ({"kit": "other"}, "guests or QEMU differ")):
+            with self.assertRaisesRegex(LabError, f"cannot compare .*{cause}"):
+                self.report(IN=self.save("b.json", rows, **header), AGAINST=old)
+        with self.assertRaisesRegex(LabError, "share no workload"):
+            self.report(IN=self.save("b.json", samples("base", [9])), AGAINST=old)
