@@ -10,7 +10,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cgroup_util.h"
@@ -21,8 +20,9 @@
 
 #define IO_PERIOD_US		200
 #define IO_BLOCKS		16
-/* A guest reports free pages two seconds after it has freed them. */
-#define IDLE_SECONDS		5
+#define REPORT_SECONDS		2
+#define REPORT_MIB		128
+#define REPORT_MAX_PASSES	16
 #define SETTLE_NS		(100 * 1000 * 1000)
 #define STATS_PERIOD_US		10000
 #define SHRINK_TRIES		8
@@ -47,7 +47,6 @@ static double ms_since(u64 start)
  */
 static void set_limit(void)
 {
-	char amount[32];
 	long excess;
 	int i;
 
@@ -55,20 +54,16 @@ static void set_limit(void)
 		excess = cg_read_long(memcg, "memory.current") - parse_size(limit);
 		if (excess <= 0)
 			break;
-		sprintf(amount, "%ld", excess);
-		cg_write(memcg, "memory.reclaim", amount);
+		cg_write_numeric(memcg, "memory.reclaim", excess);
 	}
 	TEST_ASSERT(!cg_write(memcg, "memory.max", (char *)limit), "Cannot limit %s", memcg);
 }
 
-/*
- * The classic LRU balances its lists by statistics that the kernel flushes
- * every two seconds, which is longer than most runs. Reading them flushes them.
- */
+/* Most runs are over before the kernel would do this by itself. */
 static void *flush_stats(void *unused)
 {
 	for (;;) {
-		cg_read_key_long(memcg, "memory.stat", "anon ");
+		host_flush_stats(memcg);
 		usleep(STATS_PERIOD_US);
 	}
 	return NULL;
@@ -120,11 +115,29 @@ static void run_program(void)
 	printf("bench: time_ms=%.3f", ms_since(start));
 }
 
+/*
+ * A guest reports its free pages in passes, REPORT_SECONDS apart. A pass takes
+ * REPORT_MIB or a sixteenth of them, whichever is more, and the first one can
+ * start before all are free. The guest's size is QEMU's "-m".
+ */
+static int idle_seconds(void)
+{
+	char **arg = program;
+	int passes;
+
+	while (*arg && strcmp(*arg, "-m"))
+		arg++;
+	TEST_ASSERT(arg[0] && arg[1], "%s has no -m MIB", program[0]);
+
+	passes = DIV_ROUND_UP(atoi_positive("The guest's size", arg[1]), REPORT_MIB);
+	return min(max(passes, 2), REPORT_MAX_PASSES) * REPORT_SECONDS + 1;
+}
+
 /* Add guests, each of which works and then idles, until the host swaps. */
 static void run_density(void)
 {
+	int fit, idle = idle_seconds();
 	long held = 0;
-	int fit;
 
 	set_limit();
 	for (fit = 0;; fit++) {
@@ -134,7 +147,7 @@ static void run_density(void)
 		child_answer(&guests[fit]);
 		if (cg_read_long(memcg, "memory.swap.peak") > 0)
 			break;
-		sleep(IDLE_SECONDS);
+		sleep(idle);
 		held = cg_read_long(memcg, "memory.current");
 	}
 
@@ -180,19 +193,9 @@ static void *write_blocks(void *unused)
  */
 static u64 time_to_kill(void)
 {
-	struct timespec resolution;
-	u64 tick;
+	u64 tick = host_tick();
 
-	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
-	tick = timespec_to_ns(resolution);
 	return (host_now() + SETTLE_NS) / tick * tick + seed * 618 % 1000 * tick / 1000;
-}
-
-static void sleep_until(u64 ns)
-{
-	struct timespec time = timespec_add_ns((struct timespec){}, ns);
-
-	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }
 
 static long cpu_us(void)
@@ -214,9 +217,9 @@ static void run_teardown(void)
 	child_answer(guests);
 
 	start = time_to_kill();
-	sleep_until(start - 2 * IO_BLOCKS * IO_PERIOD_US * 1000);
+	host_sleep_until(start - 2 * IO_BLOCKS * IO_PERIOD_US * 1000);
 	TEST_ASSERT(!pthread_create(&writer, NULL, write_blocks, NULL), "pthread_create() failed");
-	sleep_until(start);
+	host_sleep_until(start);
 	cpu = cpu_us();
 	WRITE_ONCE(worst_io, 0);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The host kernel's controls: its two switches, aging passes and reclaim. */
+/* The host kernel's controls: its clock, aging passes and reclaim. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,59 +9,22 @@
 
 #include "cgroup_util.h"
 #include "host.h"
+#include "knob.h"
 #include "kvm_util.h"
 #include "lru_gen_util.h"
 
 #define RECLAIM_TRIES	8
 
-struct setting {
-	const char *path;
-	char saved[16];
-};
-
-static struct setting lru_gen = { LRU_GEN_ENABLED_PATH };
-static struct setting lockless_aging = { "/sys/module/kvm/parameters/lockless_aging" };
-
-static void restore(struct setting *s)
+/* The selftests' library loads a guest's code from here, and searches no PATH. */
+static void __attribute__((constructor)) name_the_program(void)
 {
-	if (s->saved[0])
-		write_text(s->path, s->saved, strlen(s->saved));
-}
-
-static void restore_settings(void)
-{
-	restore(&lru_gen);
-	restore(&lockless_aging);
-}
-
-static void set(struct setting *s, const char *value)
-{
-	if (!s->saved[0]) {
-		__TEST_REQUIRE(read_text(s->path, s->saved, sizeof(s->saved) - 1) > 0,
-			       "This kernel has no %s", s->path);
-		atexit(restore_settings);
-	}
-
-	host_timed_write(s->path, value);
-}
-
-void host_set_lru_gen(const char *mask)
-{
-	set(&lru_gen, mask);
-}
-
-void host_set_lockless_aging(const char *value)
-{
-	set(&lockless_aging, value);
+	program_invocation_name = "/proc/self/exe";
 }
 
 unsigned int host_lru_gen(void)
 {
-	char text[16] = "";
-
-	__TEST_REQUIRE(read_text(lru_gen.path, text, sizeof(text) - 1) > 0,
-		       "This kernel has no %s", lru_gen.path);
-	return strtoul(text, NULL, 16);
+	TEST_REQUIRE(knob_exists(LRU_GEN_ENABLED_PATH));
+	return knob_read(LRU_GEN_ENABLED_PATH);
 }
 
 bool host_walks_page_tables(void)
@@ -75,6 +38,22 @@ u64 host_now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return timespec_to_ns(now);
+}
+
+/* The nanoseconds from one timer tick to the next. */
+u64 host_tick(void)
+{
+	struct timespec resolution;
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+	return timespec_to_ns(resolution);
+}
+
+void host_sleep_until(u64 ns)
+{
+	struct timespec time = timespec_add_ns((struct timespec){}, ns);
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }
 
 /* Add the nanoseconds spent in write() alone to @elapsed. Return an errno. */
@@ -93,14 +72,6 @@ static int timed_write(const char *path, const char *text, u64 *elapsed)
 	return error;
 }
 
-u64 host_timed_write(const char *path, const char *text)
-{
-	u64 elapsed = 0;
-
-	TEST_ASSERT(!timed_write(path, text, &elapsed), "Cannot write '%s' to %s", text, path);
-	return elapsed;
-}
-
 /* Read @memcg's generations into @stats, and return the youngest's number. */
 static int read_generations(const char *memcg, struct memcg_stats *stats)
 {
@@ -117,10 +88,12 @@ u64 host_age(const char *memcg)
 	struct memcg_stats stats;
 	int max_seq = read_generations(memcg, &stats);
 	char command[64];
+	u64 elapsed = 0;
 
 	snprintf(command, sizeof(command), "+ %lu %d %d 1 1",
 		 stats.memcg_id, stats.nodes[0].node, max_seq);
-	return host_timed_write(LRU_GEN_DEBUGFS, command);
+	TEST_ASSERT(!timed_write(LRU_GEN_DEBUGFS, command, &elapsed), "Cannot age %s", memcg);
+	return elapsed;
 }
 
 /* A pass promotes to the youngest generation, and then opens a younger one. */
@@ -132,23 +105,36 @@ long host_pages_found_young(const char *memcg)
 	return lru_gen_sum_memcg_stats_for_gen(max_seq - 1, &stats);
 }
 
+/*
+ * The classic LRU balances its lists by statistics that the kernel flushes every
+ * two seconds, and gives up on a memcg that is younger. Reading them flushes them.
+ */
+void host_flush_stats(const char *memcg)
+{
+	cg_read_key_long(memcg, "memory.stat", "anon ");
+}
+
 /* Reclaim @bytes from @memcg, and return the nanoseconds that it took. */
 u64 host_reclaim(const char *memcg, size_t bytes)
 {
+	long left = bytes, target = cg_read_long(memcg, "memory.current") - left;
 	char path[PATH_MAX], amount[32];
-	int tries = RECLAIM_TRIES, error;
+	int tries = 0, error;
 	u64 elapsed = 0;
 
 	snprintf(path, sizeof(path), "%s/memory.reclaim", memcg);
-	snprintf(amount, sizeof(amount), "%zu", bytes);
 
-	/*
-	 * The classic LRU balances its lists by statistics that lag behind, and
-	 * gives up on a memcg that is only moments old. Reading them flushes them.
-	 */
-	while ((error = timed_write(path, amount, &elapsed)) == EAGAIN && --tries)
-		cg_read_key_long(memcg, "memory.stat", "anon ");
+	while (left > 0) {
+		snprintf(amount, sizeof(amount), "%ld", left);
+		error = timed_write(path, amount, &elapsed);
+		if (!error)
+			break;
 
-	TEST_ASSERT(!error, "Cannot reclaim %zu bytes from %s", bytes, memcg);
+		/* EAGAIN says that the kernel gave up, but not how far it had got. */
+		left = min(left, cg_read_long(memcg, "memory.current") - target);
+		TEST_ASSERT(error == EAGAIN && (left <= 0 || ++tries < RECLAIM_TRIES),
+			    "Cannot reclaim the last %ld of %zu bytes from %s", left, bytes, memcg);
+		host_flush_stats(memcg);
+	}
 	return elapsed;
 }

@@ -2,22 +2,14 @@
 #ifndef LAB_KNOB_H
 #define LAB_KNOB_H
 
-#include "test_util.h"
+#include "knob_util.h"
 
 #define KNOB_KSM		"/sys/kernel/mm/ksm/"
 #define KNOB_LAB		"/sys/module/lab/parameters/"
-#define KNOB_LOCKLESS_AGING	"/sys/module/kvm/parameters/lockless_aging"
-#define KNOB_NUMA_BALANCING	"/proc/sys/kernel/numa_balancing"
 
-bool knob_exists(const char *path);
-long knob_read(const char *path);
-long knob_read_key(const char *path, const char *key);
 long knob_vmstat(const char *key);
 
-bool __printf(2, 3) knob_try(const char *path, const char *fmt, ...);
-
 /* The process that calls these puts the old values back when it exits. */
-void knob_set(const char *path, const char *value);
 void knob_start_ksm(void);
 void knob_start_numa_balancing(void);
 void knob_allow_failed_allocations(void);

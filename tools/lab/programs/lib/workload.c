@@ -3,8 +3,6 @@
  * The memory that is measured: one range, alone in a memcg, whose owner is a
  * KVM guest or the process itself. Both owners run the same code on it.
  */
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -12,6 +10,8 @@
 
 #include "cgroup_util.h"
 #include "host.h"
+#include "knob.h"
+#include "lru_gen_util.h"
 #include "processor.h"
 #include "ucall_common.h"
 #include "workload.h"
@@ -65,10 +65,12 @@ bool workload_parse_option(struct workload *w, int opt, const char *arg)
 {
 	switch (opt) {
 	case 'e':
-		host_set_lru_gen(arg);
+		TEST_REQUIRE(knob_exists(LRU_GEN_ENABLED_PATH));
+		knob_set(LRU_GEN_ENABLED_PATH, arg);
 		return true;
 	case 'l':
-		host_set_lockless_aging(arg);
+		TEST_REQUIRE(knob_exists(KNOB_LOCKLESS_AGING));
+		knob_set(KNOB_LOCKLESS_AGING, arg);
 		return true;
 	case 'n':
 		w->nr_pages = atoi_positive("The number of pages", arg);
@@ -132,8 +134,6 @@ static char *create_guest(struct workload *w, size_t size)
 {
 	u64 guest_pages = size / vm_guest_mode_params[VM_MODE_DEFAULT].page_size;
 
-	/* The library loads the guest's code from here, and searches no PATH. */
-	program_invocation_name = "/proc/self/exe";
 	w->vm = __vm_create_with_one_vcpu(&w->vcpu, guest_pages,
 					  w->guest_code ?: guest_touch_pages);
 
@@ -168,7 +168,7 @@ static void enter_memcg(struct workload *w)
 /* memory.stat lags behind, so count the huge mappings themselves. */
 static size_t thp_bytes(void)
 {
-	return cg_read_key_long("/proc/self", "smaps_rollup", "AnonHugePages:") * 1024;
+	return knob_read_key("/proc/self/smaps_rollup", "AnonHugePages:") * 1024;
 }
 
 /*
@@ -306,45 +306,15 @@ bool workload_page_is_hot(struct workload *w, size_t page, struct share hot)
 	return page / w->folio_pages % hot.period < hot.count;
 }
 
-void workload_read_pagemap(struct workload *w, u64 *entries)
-{
-	off_t offset = (unsigned long)w->mem / w->page_size * sizeof(*entries);
-	ssize_t size = w->nr_pages * sizeof(*entries);
-	int fd = open_path_or_exit("/proc/self/pagemap", O_RDONLY);
-
-	TEST_ASSERT(pread(fd, entries, size, offset) == size, "Cannot read pagemap");
-	close(fd);
-}
-
 /* Age every resident page through idle page tracking, which needs no MGLRU. */
 void workload_mark_idle(struct workload *w)
 {
-	int fd = open_path_or_exit("/sys/kernel/mm/page_idle/bitmap", O_WRONLY);
 	u64 *entries = calloc(w->nr_pages, sizeof(*entries));
-	u64 word = 0, bits = 0;
-	size_t page;
 
 	TEST_ASSERT(entries, "Out of memory");
-	workload_read_pagemap(w, entries);
-
-	/* One write for each run of pages that share a word of the bitmap. */
-	for (page = 0; page <= w->nr_pages; page++) {
-		bool present = page < w->nr_pages && (entries[page] & PAGEMAP_PRESENT);
-		u64 pfn = present ? entries[page] & PAGEMAP_PFN_MASK : 0;
-
-		if (bits && (!present || pfn / 64 != word)) {
-			TEST_ASSERT(pwrite(fd, &bits, sizeof(bits), word * sizeof(bits)) > 0,
-				    "Cannot mark pages idle");
-			bits = 0;
-		}
-		if (present) {
-			word = pfn / 64;
-			bits |= BIT_ULL(pfn % 64);
-		}
-	}
-
+	pagemap_read(w->mem, w->nr_pages, entries);
+	pages_mark_idle(entries, w->nr_pages);
 	free(entries);
-	close(fd);
 }
 
 /* Return -1 if there is no VM or, as on an unpatched kernel, no such statistic. */

@@ -3,6 +3,7 @@
 #define LAB_WORKLOAD_H
 
 #include "kvm_util.h"
+#include "page_util.h"
 
 /* Where a guest finds the memory, both virtually and physically. */
 #define WORKLOAD_GUEST_ADDR	(1UL << 30)
@@ -62,12 +63,7 @@ void workload_run_guest(struct workload *w);
 void workload_touch(struct workload *w, size_t period);
 long workload_touch_share(struct workload *w, struct share hot);
 bool workload_page_is_hot(struct workload *w, size_t page, struct share hot);
-void workload_read_pagemap(struct workload *w, u64 *entries);
 void workload_mark_idle(struct workload *w);
 long workload_vm_stat(struct workload *w, const char *name);
-
-#define PAGEMAP_PRESENT		BIT_ULL(63)
-#define PAGEMAP_SWAPPED		BIT_ULL(62)
-#define PAGEMAP_PFN_MASK	(BIT_ULL(55) - 1)
 
 #endif /* LAB_WORKLOAD_H */

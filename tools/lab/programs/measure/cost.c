@@ -8,12 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "cgroup_util.h"
 #include "../lib/crowd.h"
 #include "../lib/host.h"
+#include "../lib/knob.h"
 #include "../lib/workload.h"
 
 #define DEFAULT_PAGES		8192
@@ -75,13 +74,9 @@ static void switch_to_peer(void)
  */
 static void settle(void)
 {
-	struct timespec tick, wake = {};
-	u64 period;
+	u64 tick = host_tick();
 
-	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-	period = timespec_to_ns(tick);
-	wake = timespec_add_ns(wake, (host_now() / period + 2) * period + period / 8);
-	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
+	host_sleep_until((host_now() / tick + 2) * tick + tick / 8);
 }
 
 static long touch_all(struct workload *w)
@@ -156,18 +151,6 @@ static void measure_aging(struct workload *w, char *result, size_t size)
 		 idle, hot, idle_walk, hot_walk);
 }
 
-static long event_count(const char *key)
-{
-	static char text[16384];
-	char *line;
-
-	TEST_ASSERT(read_text("/proc/vmstat", text, sizeof(text) - 1) > 0,
-		    "Cannot read /proc/vmstat");
-	line = strstr(text, key);
-	TEST_ASSERT(line, "/proc/vmstat has no%s", key);
-	return atol(line + strlen(key));
-}
-
 struct reclaim_totals {
 	u64 elapsed;
 	long evicted;
@@ -179,7 +162,7 @@ struct reclaim_totals {
 static long begin_step(struct workload *w)
 {
 	touch_hot(w);
-	workload_read_pagemap(w, pagemaps);
+	pagemap_read(w->mem, w->nr_pages, pagemaps);
 	return 0;
 }
 
@@ -200,7 +183,7 @@ static long count_evicted(struct workload *w, struct share among)
 /* Return the number of pages that the step evicted. */
 static long end_step(struct workload *w)
 {
-	workload_read_pagemap(w, pagemaps + w->nr_pages);
+	pagemap_read(w->mem, w->nr_pages, pagemaps + w->nr_pages);
 	return count_evicted(w, (struct share) { 1, 1 });
 }
 
@@ -214,16 +197,16 @@ static void reclaim_step(struct workload *w, size_t pages, struct reclaim_totals
 	crowd_sum(w, begin_step);
 
 	/* Nothing else reclaims on this host, so its counters are the memcg's. */
-	host_timed_write("/proc/sys/vm/stat_refresh", "1");
-	t->scanned -= event_count("\npgscan_proactive ");
-	t->refilled -= event_count("\npgrefill ");
+	knob_write("/proc/sys/vm/stat_refresh", "1");
+	t->scanned -= knob_vmstat("pgscan_proactive");
+	t->refilled -= knob_vmstat("pgrefill");
 
 	settle();
 	t->elapsed += host_reclaim(w->memcg, pages * w->page_size / RECLAIM_FRACTION);
 
-	host_timed_write("/proc/sys/vm/stat_refresh", "1");
-	t->scanned += event_count("\npgscan_proactive ");
-	t->refilled += event_count("\npgrefill ");
+	knob_write("/proc/sys/vm/stat_refresh", "1");
+	t->scanned += knob_vmstat("pgscan_proactive");
+	t->refilled += knob_vmstat("pgrefill");
 
 	t->evicted += crowd_sum(w, end_step);
 	t->hot_evicted += crowd_sum(w, count_hot_evicted);
@@ -263,6 +246,7 @@ static void measure_reclaim(struct workload *w, char *result, size_t size)
 
 	TEST_ASSERT(t.evicted >= asked * 9 / 10, "%ld pages were evicted, of %ld asked for",
 		    t.evicted, asked);
+	TEST_ASSERT(t.scanned, "/proc/vmstat counts no pgscan_proactive");
 
 	snprintf(result, size,
 		 " reclaim=%.1f evicted=%ld hot_percent=%.2f pgscan=%.3f pgrefill=%.3f",

@@ -12,7 +12,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "aging_util.h"
+#include "aging_runner.h"
+#include "aging_vm.h"
 #include "cgroup_util.h"
 #include "../lib/host.h"
 #include "../lib/knob.h"
@@ -121,7 +122,7 @@ static void *apply_pressure(void *unused)
 /* With both switches off, the host makes the calls and takes the locks of 7.3. */
 static void set_switches(bool on)
 {
-	aging_set_features(aging_supported_features() & ~(on ? 0 : LRU_GEN_SECONDARY_MMU));
+	aging_set_batching(on);
 	if (aging_has_lockless_param())
 		aging_set_lockless(on);
 }
@@ -284,16 +285,16 @@ static void test_idle_subscriber(const void *arg)
 	AGING_REQUIRE(knob_exists(KNOB_LAB "subscribed"), "needs the lab's windows.patch");
 
 	/* This is the path that would make a call for every page. */
-	aging_set_features(aging_supported_features() & ~LRU_GEN_SECONDARY_MMU);
+	aging_set_batching(false);
 
 	workload_create(&w);
 
 	/* The first passes are cheaper, as they have no generations to merge. */
 	cost_of_aging(&w);
 	alone = cost_of_aging(&w);
-	TEST_ASSERT(knob_try(KNOB_LAB "subscribed", "Y"), "Cannot subscribe");
+	knob_write(KNOB_LAB "subscribed", "Y");
 	subscribed = cost_of_aging(&w);
-	TEST_ASSERT(knob_try(KNOB_LAB "subscribed", "N"), "Cannot unsubscribe");
+	knob_write(KNOB_LAB "subscribed", "N");
 	workload_destroy(&w);
 
 	ksft_print_msg("%.1f instructions a page alone, %.1f with the subscriber\n",
@@ -308,9 +309,6 @@ int main(int argc, char *argv[])
 			argv[0]);
 		return KSFT_FAIL;
 	}
-
-	/* The library loads the guest's code from here, and searches no PATH. */
-	program_invocation_name = "/proc/self/exe";
 
 	aging_add_case(test_reported_free, (void *)false, "reported_free/anon");
 	aging_add_case(test_reported_free, (void *)true, "reported_free/shmem");

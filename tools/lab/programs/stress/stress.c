@@ -15,7 +15,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "aging_util.h"
+#include "aging_runner.h"
+#include "aging_vm.h"
 #include "cgroup_util.h"
 #include "../lib/host.h"
 #include "../lib/knob.h"
@@ -161,8 +162,7 @@ static void prepare(void)
 	TEST_ASSERT(!cg_create(race->memcg), "Cannot create %s", race->memcg);
 
 	knob_set(LRU_GEN_ENABLED_PATH, "y");
-	if (knob_exists(KNOB_LOCKLESS_AGING))
-		knob_set(KNOB_LOCKLESS_AGING, "Y");
+	knob_set_matching(KNOB_LOCKLESS_AGING, "Y");
 
 	for (i = 0; i < RACE_NR_EVENTS; i++) {
 		excuses[i] = find_excuse(i);
@@ -472,8 +472,6 @@ int main(int argc, char *argv[])
 
 	__TEST_REQUIRE(sysconf(_SC_NPROCESSORS_ONLN) >= 2, "Two CPUs are needed");
 
-	/* The library loads the guest's code from here, and searches no PATH. */
-	program_invocation_name = "/proc/self/exe";
 	rng = new_kvm_random_state(seed);
 	ksft_print_msg("Seed %d\n", seed);
 

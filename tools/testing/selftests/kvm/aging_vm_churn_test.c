@@ -10,8 +10,8 @@
 #include <linux/sizes.h>
 #include <sys/mman.h>
 
-#include "aging_util.h"
-#include "cgroup_util.h"
+#include "aging_runner.h"
+#include "aging_vm.h"
 
 /* Memslots this far apart share no table of the two lowest levels. */
 #define NR_SLOTS	128
@@ -53,17 +53,17 @@ static long per_cpu_free_bytes(void)
 static long kernel_bytes(void)
 {
 	static const char * const others[] = {
-		"MemFree", "Active", "Inactive", "Unevictable", "KReclaimable",
+		"MemFree:", "Active:", "Inactive:", "Unevictable:", "KReclaimable:",
 	};
 	long bytes;
 	int i;
 
 	/* Fold the per-CPU deltas into the counters. */
-	write_text("/proc/sys/vm/stat_refresh", "1", 1);
+	knob_try("/proc/sys/vm/stat_refresh", "1");
 
-	bytes = aging_read_meminfo("MemTotal") - per_cpu_free_bytes();
+	bytes = knob_read_key("/proc/meminfo", "MemTotal:") * SZ_1K - per_cpu_free_bytes();
 	for (i = 0; i < ARRAY_SIZE(others); i++)
-		bytes -= aging_read_meminfo(others[i]);
+		bytes -= knob_read_key("/proc/meminfo", others[i]) * SZ_1K;
 
 	return bytes;
 }

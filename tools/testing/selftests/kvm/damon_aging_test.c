@@ -6,7 +6,7 @@
  */
 #include <linux/sizes.h>
 
-#include "aging_util.h"
+#include "aging_check.h"
 #include "cgroup_util.h"
 
 #define KDAMONDS	"/sys/kernel/mm/damon/admin/kdamonds"
@@ -84,15 +84,15 @@ static void expect_idle_samples(void)
 /* Two folios, in a memslot so misaligned that KVM maps them with base pages. */
 static struct aging_mem *create_mem(bool thp)
 {
-	int i, folio_pages = thp ? aging_table_pages() : 1;
+	int i, nr = thp ? aging_table_pages() : 1;
 	struct aging_mem *mem;
 
 	AGING_REQUIRE(damon_is_ours, "needs CONFIG_DAMON_SYSFS, with no kdamond set up");
-	AGING_REQUIRE((u64)folio_pages * getpagesize() <= SZ_32M, "THPs are larger than 32 MiB");
+	AGING_REQUIRE((u64)nr * getpagesize() <= SZ_32M, "THPs are larger than 32 MiB");
 
-	mem = aging_mem_create(2 * folio_pages, 0, false);
+	mem = aging_mem_create(2 * nr, 0, false);
 	for (i = 0; i < mem->nr_pages; i++)
-		mem->pages[i].order = __builtin_ctz(folio_pages);
+		mem->pages[i].order = __builtin_ctz(nr);
 
 	aging_mem_add_slot(mem, aging_mem_add_vm(mem, AGING_VM_PLAIN), 0, mem->nr_pages, 1);
 	aging_mem_start(mem);

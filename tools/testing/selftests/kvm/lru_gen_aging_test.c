@@ -16,8 +16,7 @@
 #include <linux/sizes.h>
 #include <pthread.h>
 
-#include "aging_util.h"
-#include "cgroup_util.h"
+#include "aging_check.h"
 
 #define MTHP_ORDER	4
 #define MTHP_PAGES	(1 << MTHP_ORDER)
@@ -324,16 +323,6 @@ static void test_batching(const void *arg)
 	}
 }
 
-static void reclaim_pages(int nr_pages)
-{
-	char buf[64];
-	int ret;
-
-	snprintf(buf, sizeof(buf), "%lu swappiness=max", (u64)nr_pages * getpagesize());
-	ret = cg_write(aging_memcgs[0].path, "memory.reclaim", buf);
-	TEST_ASSERT(!ret || ret == -EAGAIN, "memory.reclaim failed: %d", ret);
-}
-
 /* The classic LRU ages by clear_flush_young(). */
 static void test_classic_lru(const void *arg)
 {
@@ -349,7 +338,7 @@ static void test_classic_lru(const void *arg)
 	aging_touch_hot(mem);
 
 	require_stats(mem);
-	reclaim_pages(mem->nr_pages / 4);
+	aging_reclaim(0, mem->nr_pages / 4);
 	aging_stats_end(mem);
 	report_requests(mem);
 
@@ -366,11 +355,6 @@ static void *guest_thread(void *mem)
 		WRITE_ONCE(guest_passes, guest_passes + 1);
 	}
 	return NULL;
-}
-
-static void set_batching(bool on)
-{
-	aging_set_features(aging_supported_features() & ~(on ? 0 : LRU_GEN_SECONDARY_MMU));
 }
 
 static void flip_while_running(void (*set)(bool on))
@@ -422,7 +406,7 @@ static void flip_while_running(void (*set)(bool on))
 static void test_flip_batching(const void *arg)
 {
 	require_batching();
-	flip_while_running(set_batching);
+	flip_while_running(aging_set_batching);
 }
 
 static void __maybe_unused test_flip_lockless(const void *arg)
@@ -462,7 +446,7 @@ static void test_reclaim(const void *arg)
 	for (step = 0; step < RECLAIM_STEPS && nr_cold < RECLAIM_PAGES / 2; step++) {
 		aging_flush_tlbs(mem);
 		aging_touch_hot(mem);
-		reclaim_pages(RECLAIM_PAGES / 32);
+		aging_reclaim(0, RECLAIM_PAGES / 32);
 		aging_find_evicted(mem);
 
 		/* The next step brings hot pages back, but cold ones stay out. */
@@ -570,13 +554,6 @@ static void add_cases(void)
 
 int main(int argc, char *argv[])
 {
-	if (argc > 2 || (argc == 2 && argv[1][0] == '-')) {
-		printf("usage: %s [GLOB]\n"
-		       "Runs the cases whose names match GLOB, e.g. 'evict/*', or all of them.\n",
-		       argv[0]);
-		return strcmp(argv[1], "-h") ? KSFT_FAIL : KSFT_PASS;
-	}
-
 	add_cases();
-	aging_run_cases(argc == 2 ? argv[1] : "*");
+	aging_main(argc, argv);
 }

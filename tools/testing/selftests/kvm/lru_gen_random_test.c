@@ -6,7 +6,7 @@
  */
 #include <linux/sizes.h>
 
-#include "aging_util.h"
+#include "aging_check.h"
 
 #define DEFAULT_NR_SEEDS	10
 #define MAX_SLOTS		6
@@ -131,7 +131,7 @@ static void check_path(struct aging_mem *mem, bool batched, bool lockless)
 	ksft_print_msg("%s, %s\n", batched ? "batched" : "unbatched",
 		       lockless ? "lockless if possible" : "locked");
 
-	aging_set_features(features & ~(batched ? 0 : LRU_GEN_SECONDARY_MMU));
+	aging_set_batching(batched);
 	if (aging_has_lockless_param())
 		aging_set_lockless(lockless);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "aging_runner.h"
+#include "cgroup_util.h"
 #include "../../lib/host.h"
 #include "../../lib/knob.h"
 #include "race.h"
@@ -36,79 +37,41 @@ static void walk(void)
 	}
 }
 
-/* Return how many pages of the VMM are present, and their frames in @pfns. */
-static int find_pages(pid_t pid, u64 *pfns)
+/* Like reclaim, this comes by the rmap and does not keep the VMM's mm alive. */
+static void mark_idle(pid_t pid)
 {
-	int fd, region, first, i, nr = 0, half = race->nr_pages / 2;
-	u64 addr, entries[RACE_MAX_PAGES / 2];
-	char path[32];
+	u64 entries[RACE_NR_REGIONS * RACE_MAX_PAGES];
+	int fd, region, first, nr = 0, half = race->nr_pages / 2;
+	char path[32], *addr;
 
 	snprintf(path, sizeof(path), "/proc/%d/pagemap", pid);
 	fd = open(path, O_RDONLY);
 	if (fd < 0)
-		return 0;
+		return;
 
 	for (region = 0; region < RACE_NR_REGIONS; region++) {
 		for (first = 0; first < race->nr_pages; first += half) {
-			addr = (u64)race->regions + region * race->region_size +
-			       race_page_offset(first);
-			if (pread(fd, entries, half * sizeof(u64),
-				  addr / race->page_size * sizeof(u64)) != half * sizeof(u64))
-				continue;
-
-			for (i = 0; i < half; i++) {
-				if (entries[i] & PAGEMAP_PRESENT)
-					pfns[nr++] = entries[i] & PAGEMAP_PFN_MASK;
-			}
+			addr = race->regions + region * race->region_size + race_page_offset(first);
+			if (__pagemap_read(fd, addr, half, entries + nr))
+				nr += half;
 		}
 	}
 	close(fd);
-	return nr;
-}
 
-static int compare_pfns(const void *a, const void *b)
-{
-	return (*(u64 *)a > *(u64 *)b) - (*(u64 *)a < *(u64 *)b);
-}
-
-/* Like reclaim, this comes by the rmap and does not keep the VMM's mm alive. */
-static void mark_idle(int bitmap, pid_t pid)
-{
-	u64 pfns[RACE_NR_REGIONS * RACE_MAX_PAGES], word = 0;
-	int i, nr = find_pages(pid, pfns);
-
-	qsort(pfns, nr, sizeof(*pfns), compare_pfns);
-	for (i = 0; i < nr; i++) {
-		word |= BIT_ULL(pfns[i] % 64);
-		if (i + 1 < nr && pfns[i + 1] / 64 == pfns[i] / 64)
-			continue;
-
-		if (pwrite(bitmap, &word, sizeof(word), pfns[i] / 64 * sizeof(word)) > 0)
-			race_count(RACE_AGE_IDLE, __builtin_popcountll(word));
-		word = 0;
-	}
+	race_count(RACE_AGE_IDLE, pages_mark_idle(entries, nr));
 }
 
 /* It fails if it finds too little, which is no concern here. */
 static void evict_some(void)
 {
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/memory.reclaim", race->memcg);
-	knob_try(path, "%zu", (1 + race_random(&rng, race->nr_pages)) * race->page_size);
-}
-
-static void set_features(unsigned int features)
-{
-	TEST_ASSERT(knob_try(LRU_GEN_ENABLED_PATH, "%u", features), "Cannot switch MGLRU");
+	cg_write_numeric(race->memcg, "memory.reclaim",
+			 (1 + race_random(&rng, race->nr_pages)) * race->page_size);
 }
 
 void race_age(u32 seed)
 {
-	int bitmap = open("/sys/kernel/mm/page_idle/bitmap", O_WRONLY);
 	struct race_vmm *vmm;
 
-	TEST_ASSERT(bitmap >= 0, "Cannot open the idle page bitmap");
 	rng = new_kvm_random_state(seed);
 
 	while (!race->stop) {
@@ -121,7 +84,7 @@ void race_age(u32 seed)
 		else if (race_random(&rng, 2) && host_walks_page_tables())
 			walk();
 		else
-			mark_idle(bitmap, vmm->pid);
+			mark_idle(vmm->pid);
 	}
 }
 
@@ -129,7 +92,7 @@ static bool flip_batching(void)
 {
 	unsigned int was = host_lru_gen();
 
-	set_features(was ^ LRU_GEN_SECONDARY_MMU);
+	aging_set_features(was ^ LRU_GEN_SECONDARY_MMU);
 	return host_lru_gen() != was;
 }
 
@@ -147,9 +110,9 @@ static bool use_classic_lru(void)
 {
 	unsigned int was = host_lru_gen();
 
-	set_features(was & ~LRU_GEN_ENABLED);
+	aging_set_features(was & ~LRU_GEN_ENABLED);
 	evict_some();
-	set_features(was);
+	aging_set_features(was);
 	return true;
 }
 
@@ -157,7 +120,7 @@ static bool compact(void)
 {
 	long isolated = knob_vmstat("compact_isolated");
 
-	TEST_ASSERT(knob_try("/proc/sys/vm/compact_memory", "1"), "Cannot compact");
+	knob_write("/proc/sys/vm/compact_memory", "1");
 	return knob_vmstat("compact_isolated") > isolated;
 }
 

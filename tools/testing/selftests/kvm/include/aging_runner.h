@@ -7,8 +7,8 @@
 #ifndef SELFTEST_KVM_AGING_RUNNER_H
 #define SELFTEST_KVM_AGING_RUNNER_H
 
+#include "knob_util.h"
 #include "lru_gen_util.h"
-#include "test_util.h"
 
 #define LRU_GEN_NONLEAF_YOUNG	4
 #define LRU_GEN_SECONDARY_MMU	8
@@ -30,6 +30,9 @@ void __printf(3, 4) aging_add_case(void (*fn)(const void *arg), const void *arg,
 /* Run the cases whose names match the glob @filter, print TAP and exit. */
 void __noreturn aging_run_cases(const char *filter);
 
+/* The same, with the glob, if any, from the command line. */
+void __noreturn aging_main(int argc, char *argv[]);
+
 /* The rest is for use inside a case. */
 void __noreturn __printf(1, 2) aging_skip(const char *fmt, ...);
 
@@ -39,13 +42,27 @@ do {							\
 		aging_skip(fmt, ##__VA_ARGS__);		\
 } while (0)
 
+void aging_require_swap(void);
+
 /* The LRU_GEN_* features that this kernel and CPU can turn on. */
 unsigned int aging_supported_features(void);
 void aging_set_features(unsigned int features);
+
+/* Turn on all features, but LRU_GEN_SECONDARY_MMU only if @on. */
+void aging_set_batching(bool on);
 
 /* Whether kvm.lockless_aging exists, and whether it is on or absent. */
 bool aging_has_lockless_param(void);
 bool aging_lockless_allowed(void);
 void aging_set_lockless(bool on);
+
+/* Move to a memcg of the case, and force MGLRU to age it. */
+void aging_age(int memcg);
+
+/* Likewise, to evict all the anonymous memory and shmem that needs no more aging. */
+void aging_evict(int memcg);
+
+/* Ask memory.reclaim for anonymous memory and shmem.  It may find less. */
+void aging_reclaim(int memcg, int nr_pages);
 
 #endif /* SELFTEST_KVM_AGING_RUNNER_H */

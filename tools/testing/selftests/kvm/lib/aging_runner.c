@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <fnmatch.h>
-#include <glob.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -9,10 +8,12 @@
 #include "cgroup_util.h"
 #include "kvm_util.h"
 
-#define LOCKLESS_PATH	"/sys/module/kvm/parameters/lockless_aging"
 #define THP_PATH	"/sys/kernel/mm/transparent_hugepage"
 
 #define SKIP_REASON_LEN	256
+
+/* Eviction leaves this many of the youngest generations alone. */
+#define MIN_NR_GENS	2
 
 struct aging_case {
 	void (*fn)(const void *arg);
@@ -20,18 +21,11 @@ struct aging_case {
 	char *name;
 };
 
-struct setting {
-	char *path;
-	char *old;
-	struct setting *next;
-};
-
 struct aging_memcg aging_memcgs[AGING_NR_MEMCGS];
 
 static struct aging_case *cases;
 static int nr_cases;
 
-static struct setting *settings;
 static unsigned int supported_features;
 static char cgroup_root[PATH_MAX];
 static bool enabled_controller;
@@ -39,45 +33,6 @@ static bool enabled_controller;
 static pid_t runner;
 static sig_atomic_t child, interrupted;
 static char *skip_reason;
-
-static void write_setting(const char *path, char *value)
-{
-	ssize_t ret = write_text(path, value, strlen(value));
-
-	TEST_ASSERT(ret == strlen(value), "Failed to write '%s' to %s: %zd",
-		    value, path, ret);
-}
-
-/* Save and set whichever files match @pattern, if there are any. */
-static void override_settings(const char *pattern, char *value)
-{
-	char buf[256], *choice;
-	struct setting *s;
-	glob_t files;
-	size_t i;
-
-	if (glob(pattern, 0, NULL, &files))
-		return;
-
-	for (i = 0; i < files.gl_pathc; i++) {
-		TEST_ASSERT(read_text(files.gl_pathv[i], buf, sizeof(buf)) > 0,
-			    "Failed to read %s", files.gl_pathv[i]);
-
-		/* A file that lists choices has the current one in brackets. */
-		choice = strchr(buf, '[');
-		choice = choice ? choice + 1 : buf;
-
-		s = malloc(sizeof(*s));
-		TEST_ASSERT(s, "Out of memory");
-		s->path = strdup(files.gl_pathv[i]);
-		s->old = strndup(choice, strcspn(choice, "]\n"));
-		s->next = settings;
-		settings = s;
-
-		write_setting(s->path, value);
-	}
-	globfree(&files);
-}
 
 static void destroy_memcgs(void)
 {
@@ -108,19 +63,12 @@ static void create_memcgs(int case_nr)
 
 static void restore_system(void)
 {
-	struct setting *s;
-
 	if (getpid() != runner)
 		return;
 
 	destroy_memcgs();
 	if (enabled_controller)
 		cg_write(cgroup_root, "cgroup.subtree_control", "-memory");
-
-	for (s = settings; s; s = s->next) {
-		if (write_text(s->path, s->old, strlen(s->old)) < 0)
-			ksft_print_msg("Failed to restore %s to '%s'\n", s->path, s->old);
-	}
 }
 
 static void handle_interrupt(int sig)
@@ -140,8 +88,6 @@ static void set_interrupt_handler(void (*handler)(int))
 
 static void prepare_system(void)
 {
-	char buf[32];
-
 	close(open_kvm_dev_path_or_exit());
 	__TEST_REQUIRE(!access(LRU_GEN_ENABLED_PATH, W_OK) && !access(LRU_GEN_DEBUGFS, W_OK),
 		       "Needs root, CONFIG_LRU_GEN and debugfs");
@@ -160,17 +106,14 @@ static void prepare_system(void)
 	}
 
 	/* These two unmap pages, and the fault that follows is an access. */
-	override_settings("/proc/sys/kernel/numa_balancing", "0");
-	override_settings("/proc/sys/vm/compaction_proactiveness", "0");
+	knob_set_matching(KNOB_NUMA_BALANCING, "0");
+	knob_set_matching("/proc/sys/vm/compaction_proactiveness", "0");
 
-	override_settings(THP_PATH "/hugepages-*/enabled", "madvise");
-	override_settings(THP_PATH "/hugepages-*/shmem_enabled", "advise");
-	override_settings(LOCKLESS_PATH, "Y");
-	override_settings(LRU_GEN_ENABLED_PATH, "y");
-
-	TEST_ASSERT(read_text(LRU_GEN_ENABLED_PATH, buf, sizeof(buf)) > 0,
-		    "Failed to read " LRU_GEN_ENABLED_PATH);
-	supported_features = strtoul(buf, NULL, 16);
+	knob_set_matching(THP_PATH "/hugepages-*/enabled", "madvise");
+	knob_set_matching(THP_PATH "/hugepages-*/shmem_enabled", "advise");
+	knob_set_matching(KNOB_LOCKLESS_AGING, "Y");
+	knob_set(LRU_GEN_ENABLED_PATH, "y");
+	supported_features = knob_read(LRU_GEN_ENABLED_PATH);
 
 	skip_reason = kvm_mmap(SKIP_REASON_LEN, PROT_READ | PROT_WRITE,
 			       MAP_SHARED | MAP_ANONYMOUS, -1);
@@ -245,6 +188,18 @@ void aging_run_cases(const char *filter)
 	ksft_finished();
 }
 
+void aging_main(int argc, char *argv[])
+{
+	if (argc > 2 || (argc == 2 && argv[1][0] == '-')) {
+		printf("usage: %s [GLOB]\n"
+		       "Runs the cases whose names match GLOB, e.g. '%s', or all of them.\n",
+		       argv[0], cases[0].name);
+		exit(strcmp(argv[1], "-h") ? KSFT_FAIL : KSFT_PASS);
+	}
+
+	aging_run_cases(argc == 2 ? argv[1] : "*");
+}
+
 void aging_skip(const char *fmt, ...)
 {
 	va_list ap;
@@ -256,6 +211,12 @@ void aging_skip(const char *fmt, ...)
 	exit(KSFT_SKIP);
 }
 
+void aging_require_swap(void)
+{
+	AGING_REQUIRE(knob_read_key("/proc/meminfo", "SwapFree:") * 1024 >= 4096L * getpagesize(),
+		      "needs 4096 pages of free swap");
+}
+
 unsigned int aging_supported_features(void)
 {
 	return supported_features;
@@ -263,15 +224,17 @@ unsigned int aging_supported_features(void)
 
 void aging_set_features(unsigned int features)
 {
-	char buf[16];
+	knob_write(LRU_GEN_ENABLED_PATH, "%u", features);
+}
 
-	snprintf(buf, sizeof(buf), "%u", features);
-	write_setting(LRU_GEN_ENABLED_PATH, buf);
+void aging_set_batching(bool on)
+{
+	aging_set_features(supported_features & ~(on ? 0 : LRU_GEN_SECONDARY_MMU));
 }
 
 bool aging_has_lockless_param(void)
 {
-	return !access(LOCKLESS_PATH, F_OK);
+	return knob_exists(KNOB_LOCKLESS_AGING);
 }
 
 bool aging_lockless_allowed(void)
@@ -281,5 +244,46 @@ bool aging_lockless_allowed(void)
 
 void aging_set_lockless(bool on)
 {
-	write_setting(LOCKLESS_PATH, on ? "Y" : "N");
+	knob_write(KNOB_LOCKLESS_AGING, "%s", on ? "Y" : "N");
+}
+
+/* A memcg's aging and eviction see the accesses of its own processes only. */
+static void enter_memcg(int memcg)
+{
+	static int current_memcg = -1;
+
+	if (memcg != current_memcg)
+		TEST_ASSERT(!cg_enter_current(aging_memcgs[memcg].path), "Failed to enter memcg");
+	current_memcg = memcg;
+}
+
+void aging_age(int memcg)
+{
+	struct memcg_stats stats;
+
+	enter_memcg(memcg);
+	lru_gen_do_aging(&stats, aging_memcgs[memcg].name);
+}
+
+void aging_evict(int memcg)
+{
+	struct memcg_stats stats;
+	struct node_stats *node;
+
+	enter_memcg(memcg);
+	lru_gen_read_memcg_stats(&stats, aging_memcgs[memcg].name);
+
+	for (node = stats.nodes; node < stats.nodes + stats.nr_nodes; node++)
+		knob_write(LRU_GEN_DEBUGFS, "- %lu %d %d max", stats.memcg_id, node->node,
+			   node->gens[node->nr_gens - 1].gen - MIN_NR_GENS);
+}
+
+void aging_reclaim(int memcg, int nr_pages)
+{
+	char buf[64];
+	int ret;
+
+	snprintf(buf, sizeof(buf), "%lu swappiness=max", (u64)nr_pages * getpagesize());
+	ret = cg_write(aging_memcgs[memcg].path, "memory.reclaim", buf);
+	TEST_ASSERT(!ret || ret == -EAGAIN, "memory.reclaim failed: %d", ret);
 }

@@ -15,6 +15,7 @@
 #include "kselftest.h"
 #include "kvm_util.h"
 #include "nested.h"
+#include "page_util.h"
 #include "processor.h"
 #include "ucall_common.h"
 
@@ -23,10 +24,6 @@
 #define HUGE_SIZE	SZ_2M
 #define NR_HUGE		4
 #define TEST_SIZE	(NR_HUGE * HUGE_SIZE)
-
-#define PAGE_IDLE	"/sys/kernel/mm/page_idle/bitmap"
-#define LOCKLESS_AGING	"/sys/module/kvm/parameters/lockless_aging"
-#define PAGEMAP_PFN	GENMASK_ULL(54, 0)
 
 static int iterations = 50;
 
@@ -55,17 +52,12 @@ static void guest_code(u64 page_size)
 static void *age_memory(void *unused)
 {
 	int pagemap = open_path_or_exit("/proc/self/pagemap", O_RDONLY);
-	int idle = open_path_or_exit(PAGE_IDLE, O_WRONLY);
-	u64 i, pfn, bit;
+	u64 i, entry;
 
 	for (i = 0; !done; i = (i + 1) % NR_HUGE) {
-		u64 page = ((u64)mem + i * HUGE_SIZE) / getpagesize();
-
-		TEST_ASSERT_EQ(pread(pagemap, &pfn, sizeof(pfn), page * sizeof(pfn)), sizeof(pfn));
-		pfn &= PAGEMAP_PFN;
-		bit = BIT_ULL(pfn % 64);
-		TEST_ASSERT_EQ(pwrite(idle, &bit, sizeof(bit), pfn / 64 * sizeof(bit)),
-			       sizeof(bit));
+		TEST_ASSERT(__pagemap_read(pagemap, mem + i * HUGE_SIZE, 1, &entry),
+			    "Failed to read pagemap");
+		pages_mark_idle(&entry, 1);
 		nr_agings++;
 	}
 
@@ -196,16 +188,6 @@ static void run_test(const char *name, void (*test)(void), bool supported)
 	ksft_test_result_pass("%s\n", name);
 }
 
-static bool lockless_aging_enabled(void)
-{
-	int fd = open_path_or_exit(LOCKLESS_AGING, O_RDONLY);
-	char value;
-
-	test_read(fd, &value, 1);
-	close(fd);
-	return value == 'Y';
-}
-
 int main(int argc, char *argv[])
 {
 	int opt;
@@ -220,8 +202,8 @@ int main(int argc, char *argv[])
 
 	TEST_REQUIRE(kvm_has_cap(KVM_CAP_PPC_MMU_RADIX));
 	TEST_REQUIRE(thp_configured());
-	TEST_REQUIRE(!access(PAGE_IDLE, W_OK));
-	TEST_REQUIRE(lockless_aging_enabled());
+	TEST_REQUIRE(!access(PAGE_IDLE_PATH, W_OK));
+	TEST_REQUIRE(get_kvm_param_bool("lockless_aging"));
 
 	ksft_print_header();
 	ksft_set_plan(3);

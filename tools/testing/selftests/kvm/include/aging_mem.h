@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Memory with a known layout and a known set of hot pages, and checks of what
- * MGLRU makes of it.  A page is a host page, and is named by its index.
+ * Memory with a known layout and a known set of hot pages.  A page is a host
+ * page, and is named by its index.
  */
-#ifndef SELFTEST_KVM_AGING_UTIL_H
-#define SELFTEST_KVM_AGING_UTIL_H
+#ifndef SELFTEST_KVM_AGING_MEM_H
+#define SELFTEST_KVM_AGING_MEM_H
 
 #include "aging_runner.h"
 #include "aging_vm.h"
+#include "page_util.h"
 
 #define AGING_MAX_VMS	2
 
@@ -28,6 +29,7 @@ struct aging_mem {
 	bool shmem;
 	int nr_pages;
 	struct aging_page *pages;
+	u64 *pagemap;	/* as of the last aging_mem_read_pagemap() */
 
 	/* With no VM, the process makes the accesses. */
 	struct aging_vm *vms[AGING_MAX_VMS];
@@ -37,6 +39,17 @@ struct aging_mem {
 	struct kvm_random_state rng;
 	struct aging_stats stats[AGING_MAX_VMS];
 };
+
+static inline int folio_pages(struct aging_mem *mem, int i)
+{
+	return 1 << mem->pages[i].order;
+}
+
+#define for_each_page(mem, i) \
+	for (i = 0; i < (mem)->nr_pages; i++)
+
+#define for_each_folio(mem, i) \
+	for (i = 0; i < (mem)->nr_pages; i += folio_pages(mem, i))
 
 /* The number of pages that one of the host's PTE tables maps. */
 int aging_table_pages(void);
@@ -68,6 +81,12 @@ void aging_mem_split_vma(struct aging_mem *mem, int first, int nr);
 /* Check the contents of all pages, evicted or not, from guest and host. */
 void aging_mem_verify(struct aging_mem *mem);
 
+int aging_mem_nr_memcgs(struct aging_mem *mem);
+void aging_mem_read_pagemap(struct aging_mem *mem);
+
+/* Reset the folios' flags and generations, with MADV_COLD. */
+void aging_mem_deactivate(struct aging_mem *mem);
+
 /* Clear all accessed bits and all that MGLRU knows of earlier accesses. */
 void aging_mem_cool(struct aging_mem *mem);
 
@@ -76,37 +95,7 @@ void aging_flush_tlbs(struct aging_mem *mem);
 /* Read each hot page once.  A page that no memslot covers stops being hot. */
 void aging_touch_hot(struct aging_mem *mem);
 
-void aging_age(int memcg);
-void aging_evict(int memcg);
-
 /* Update ->evicted of all pages. */
 void aging_find_evicted(struct aging_mem *mem);
 
-/*
- * Each of these touches the hot pages, and asserts that exactly their folios
- * are then found young: by MGLRU's page table walk, by eviction and its
- * look-around, or by idle page tracking.  They expect cooled memory, and leave
- * it cooled.  An evicted page stays out, and stops being hot.  Do not check
- * the walk after an eviction, unless the memory was populated again.
- */
-void aging_check_walk(struct aging_mem *mem);
-void aging_check_eviction(struct aging_mem *mem);
-void aging_check_idle(struct aging_mem *mem);
-
-/* Assert that idle page tracking saw exactly the hot folios used since cooling. */
-void aging_expect_accessed(struct aging_mem *mem);
-
-/*
- * Assert that all VMs were aged between the two calls, with mmu_lock if they
- * need it and never otherwise.  The counts are left in @mem->stats.  Both
- * return false, and do nothing, if KVM has no such statistics.
- */
-bool aging_stats_begin(struct aging_mem *mem);
-bool aging_stats_end(struct aging_mem *mem);
-
-/* Returns bytes. */
-long aging_read_meminfo(const char *key);
-
-void aging_require_swap(void);
-
-#endif /* SELFTEST_KVM_AGING_UTIL_H */
+#endif /* SELFTEST_KVM_AGING_MEM_H */
