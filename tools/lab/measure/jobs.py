@@ -57,7 +57,13 @@ class Job:
                    + " -t" * job.thp + " -l 0" * job.locked
                    + f" -c {job.owners}" * (job.owners > 1)
                    + f" -H {job.hot}" * bool(job.hot) + f" {job.test}")
-        return JobCase(side, params or asdict(job), command, boot, label=command, job=job)
+        return JobCase(side, params or asdict(job), command, boot, label=str(job), job=job)
+
+    def __str__(self) -> str:
+        return (f"{self.test}, {self.owner}, {PAGES[self.thp]}, enabled={self.enabled:#x}"
+                + ", lockless_aging=0" * self.locked
+                + f", {self.owners} x {self.mib} MiB" * bool(self.mib)
+                + f", {self.hot} hot" * bool(self.hot))
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,8 @@ class Runner:
 
         def name(case: Case) -> str:
             return (f"{task.run.header['arch']}/{task.run.header['mode']}, "
-                    f"round {case.round}, {case.side.name}: {case}").rstrip(": ")
+                    + f"round {case.round}, " * (task.cases[-1].round > 1)
+                    + f"{case.side.name}: {case}").rstrip(": ")
 
         def record(case: Case, figures: Figures) -> None:
             try:
@@ -123,8 +124,7 @@ class Runner:
 
     def complete(self) -> None:
         """Boots that count instructions run side by side, and the others alone."""
-        say(f"{len(self._left)} samples to take, in {len(self._boots)} boots: "
-            f"about {math.ceil(sum(self._left) / 60)} min of one core")
+        say(f"{len(self._left)} samples to take, about {math.ceil(sum(self._left) / 60)} min")
         counted = [boot for boot in self._boots if boot[0].study.clock == "icount"]
         fit = hosts.memory_mib() // max([1, *(cases[0].boot.memory_mib for _, cases in counted)])
         pool = ThreadPoolExecutor(max(1, min(proc.cores(), fit)), "boot")
