@@ -5,13 +5,13 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..build import userspace
+from ..build import kernel, userspace
 from ..core import cache, proc
 from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..host import initramfs
-from . import debian, guest_kernel
+from . import debian
 
 LOADER = "ld.so"
 
@@ -38,7 +38,7 @@ def _assemble(settings: Settings, arch: Arch, folder: Path) -> None:
     shutil.copytree(packaged / "qemu", folder)
     loader = debian.loader(folder / arch.qemu)
     (folder / Path(loader).name).rename(folder / LOADER)
-    shutil.move(guest_kernel.build(settings, arch), folder / "guest-kernel")
+    shutil.move(kernel.for_guests(settings, arch), folder / "guest-kernel")
     for program in userspace.build(settings, arch,
                                    ["lab/bench/bench", "lab/bench/mmu_stress"]):
         shutil.move(program, folder)

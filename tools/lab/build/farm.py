@@ -5,9 +5,10 @@ Only files whose content differs are replaced, so after a change to the series
 make rebuilds just what the change affects.
 """
 
+import os
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from ..core.files import File, Files
 from ..core.platforms import Arch
 from ..core.proc import LabError, say
 from ..core.settings import Settings
-from ..series.source import Source
+from ..series import source
 
 # Equal sources give equal images, and an unchanged one is not linked again.
 _REPRODUCIBLE = {"KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 2026",
@@ -26,10 +27,10 @@ _PROGRESS_SECONDS = 30
 
 
 class Farm:
-    def __init__(self, path: Path, source: Source, lock: int) -> None:
+    def __init__(self, path: Path, pristine: Path, lock: int) -> None:
         self.path = path
         self.build = path / "build"
-        self._source = source
+        self._pristine = pristine
         self._lock = lock
 
     def recall(self, name: str) -> str:
@@ -39,6 +40,14 @@ class Farm:
 
     def remember(self, name: str, value: str) -> None:
         files.write(self.path / f".lab-{name}", File(proc.encode(value)))
+
+    def update(self, name: str, state: str, step: Callable[[], object],
+               force: bool = False) -> None:
+        """Take a step, unless it has been completed for this state of its inputs."""
+        if force or self.recall(name) != state:
+            self.remember(name, "")
+            step()
+            self.remember(name, state)
 
     @property
     def interrupted(self) -> bool:
@@ -51,7 +60,7 @@ class Farm:
         self.remember("overlay", "\n".join(names))
         for name in names:
             files.write(self.path / name, overlay[name] if name in overlay
-                        else files.read(self._source.path / name))
+                        else files.read(self._pristine / name))
         self.remember("overlay", "\n".join(overlay))
 
     def _discard_unfinished(self) -> None:
@@ -97,10 +106,23 @@ class Farm:
         self.make(log, "O=build", f"ARCH={arch.kbuild}",
                   f"CROSS_COMPILE={arch.cross}", *args)
 
+    def move_objtool(self, arch: Arch, log: Path) -> None:
+        """Build objtool in a copied tree without making every object stale.
+
+        It is built again only because its path has changed.
+        """
+        objtool = self.build / "tools/objtool/objtool"
+        if objtool.exists() and not self.recall("objtool"):
+            built = objtool.stat().st_mtime_ns
+            self.kbuild(arch, log, "prepare")
+            for path in objtool.parent.rglob("*"):
+                os.utime(path, ns=(built, built), follow_symlinks=False)
+        self.remember("objtool", "moved")
+
 
 def _first_error(log: Path) -> str:
     for line in log.read_text(errors="replace").splitlines():
-        if any(mark in line for mark in ("error:", "undefined ref", "*** ")):
+        if any(mark in line for mark in ("error:", "undefined ref", "ERROR: ", "*** ")):
             return f" ({line.strip()})"
     return ""
 
@@ -110,18 +132,18 @@ def compiler(arch: Arch) -> str:
 
 
 @contextmanager
-def use(settings: Settings, source: Source, name: str,
-        like: str | None = None) -> Iterator[Farm]:
+def use(settings: Settings, name: str, like: str | None = None) -> Iterator[Farm]:
     """Lock the farm `name`. A new one is a copy of `like`, if that exists."""
-    path = settings.cache.builds / source.name / name
+    pristine = source.get(settings)
+    path = settings.cache.builds / pristine.name / name
     with cache.locked(path) as lock:
         if not path.exists():
             with cache.staged(path) as new:
                 if like and path.with_name(like).exists():
                     _clone(path.with_name(like), new)
                 else:
-                    proc.output(["cp", "-al", source.path, new])
-        yield Farm(path, source, lock)
+                    proc.output(["cp", "-al", pristine.path, new])
+        yield Farm(path, pristine.path, lock)
 
 
 def _clone(original: Path, new: Path) -> None:

@@ -45,14 +45,14 @@ def settle(tree: Farm, arch: Arch, text: str, overlay: Files, log: Path,
                           if "Kconfig" in name}, text, farm.compiler(arch),
                          *args, *["whole"] * (not tiny))
     config = tree.build / ".config"
-    if tree.recall("config") != state or not config.exists():
-        tree.remember("config", "")
+
+    def make() -> None:
         if tiny:
             tree.kbuild(arch, log, *args, "tinyconfig")
-            text = config.read_text() + text
-        files.write(config, File(proc.encode(text)))
+        files.write(config, File(proc.encode((config.read_text() if tiny else "") + text)))
         tree.kbuild(arch, log, *args, "olddefconfig")
-        tree.remember("config", state)
+
+    tree.update("config", state, make, not config.exists())
     return proc.decode(config.read_bytes())
 
 

@@ -16,7 +16,7 @@ from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
-from ..series import overlay, source
+from ..series import overlay
 from . import farm
 from .farm import Farm
 
@@ -33,48 +33,35 @@ def changes(settings: Settings) -> Files:
                for path in sorted(root.rglob("*.[ch]"))}}
 
 
-def _location(program: str) -> tuple[str, str]:
-    """The selftest folder that builds a program, and its name in there."""
-    folder, _, name = program.partition("/")
-    return ("kvm", program) if folder == "lab" else (folder, name)
-
-
-def install_headers(settings: Settings, tree: Farm, arch: Arch,
-                    wanted: Files) -> None:
-    state = files.digest({path: file for path, file in wanted.items()
-                          if "/uapi/" in path})
-    if tree.recall("headers") != state:
-        tree.remember("headers", "")
-        tree.kbuild(arch, settings.cache.log(f"headers-{arch.name}"), "headers")
-        tree.remember("headers", state)
-
-
 @contextmanager
-def prepared(settings: Settings, arch: Arch) -> Iterator[Farm]:
+def prepared(settings: Settings, arch: Arch, wanted: Files, name: str = "") -> Iterator[Farm]:
     """Lock a tree that has the programs' sources and the kernel's headers."""
-    wanted = changes(settings)
     deps.require(settings, deps.to_build(arch))
-    name = f"{arch.name}-programs"
-    with farm.use(settings, source.get(settings), name) as tree:
+    with farm.use(settings, name or f"{arch.name}-programs") as tree:
         # Unlike Kbuild, the selftests' makefiles notice neither a half-written
         # file nor a new compiler.
-        if tree.interrupted or tree.recall("cc") != farm.compiler(arch):
-            cache.remove(tree.path / "programs")
-            tree.remember("cc", farm.compiler(arch))
+        tree.update("cc", farm.compiler(arch), lambda: cache.remove(tree.path / "programs"),
+                    tree.interrupted)
         tree.sync(wanted)
-        install_headers(settings, tree, arch, wanted)
+        uapi = files.digest({path: file for path, file in wanted.items() if "/uapi/" in path})
+        tree.update("headers", uapi, lambda: tree.kbuild(
+            arch, settings.cache.log(f"headers-{arch.name}"), "headers"))
         yield tree
 
 
 def make(tree: Farm, arch: Arch, folder: str, rules: str, out: Path,
          goals: Sequence[str], log: Path) -> None:
-    """Run a selftest folder's Makefile, with a file of the lab's rules."""
-    out.mkdir(parents=True, exist_ok=True)
+    """Run a selftest folder's Makefile, with a file of the lab's rules.
+
+    It makes those of the goals, FOLDER/NAME, that are in this folder.
+    """
+    (out / folder).mkdir(parents=True, exist_ok=True)
     tree.make(log, "--output-sync=line", "-C", f"{SELFTESTS}/{folder}",
               "-f", "Makefile", "-f", LAB / rules, f"ARCH={arch.name}",
-              f"CROSS_COMPILE={arch.cross}", f"OUTPUT={out}",
+              f"CROSS_COMPILE={arch.cross}", f"OUTPUT={out / folder}",
               f"KHDR_INCLUDES=-isystem {tree.build}/usr/include",
-              "EXTRA_CFLAGS=-static", *(out / goal for goal in goals))
+              "EXTRA_CFLAGS=-static",
+              *(out / goal for goal in goals if goal.startswith(f"{folder}/")))
 
 
 def build(settings: Settings, arch: Arch,
@@ -82,19 +69,17 @@ def build(settings: Settings, arch: Arch,
     """Return this run's own copies of the programs, in the same order."""
     if not programs:
         return []
-    places = [_location(program) for program in programs]
-    with prepared(settings, arch) as tree:
-        for folder, name in places:
-            if not (tree.path / SELFTESTS / folder / f"{name}.c").exists():
-                raise LabError(f"{SELFTESTS}/{folder}/{name}.c does not exist")
+    goals = [f"kvm/{name}" if name.startswith("lab/") else name for name in programs]
+    with prepared(settings, arch, changes(settings)) as tree:
+        for goal in goals:
+            if not (tree.path / SELFTESTS / f"{goal}.c").exists():
+                raise LabError(f"{SELFTESTS}/{goal}.c does not exist")
         out = tree.path / "programs"
         if not out.exists():
             say(f"Building the programs for {arch.name}")
         log = settings.cache.log(f"build-{tree.path.name}")
-        for folder in sorted({folder for folder, _ in places}):
+        for folder in sorted({goal.partition("/")[0] for goal in goals}):
             rules = "cgroup.mk" if folder == "cgroup" else "programs.mk"
-            make(tree, arch, folder, rules, out / folder,
-                 [name for where, name in places if where == folder], log)
+            make(tree, arch, folder, rules, out, goals, log)
         copies = settings.cache.scratch()
-        return [Path(shutil.copy(out / folder / name, copies))
-                for folder, name in places]
+        return [Path(shutil.copy(out / goal, copies)) for goal in goals]

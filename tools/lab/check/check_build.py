@@ -1,22 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Compile the kernel files that a change affects, and no others.
-
-Warnings are errors here, so an object that make finds built had none.
-"""
+"""Compile the kernel files that a change affects, and link the kernel."""
 
 import re
 from collections.abc import Iterable
 
-from ..build import farm, kconfig, memo
+from ..build import farm, kconfig, kernel
 from ..build.farm import Farm
 from ..core import deps, files
 from ..core.files import Files
 from ..core.platforms import Arch
-from ..core.proc import LabError
 from ..core.settings import Settings
 from ..series import source
-from . import check_symbols, diagnostics, lint_kernel
-from .check_configs import Config
+from . import lint_kernel, memo
+from .check_configs import STEPWISE, Config
 
 # Callers and handlers of aging that the series itself may leave alone.
 _WITNESSES = ("mm/rmap.c", "virt/kvm/kvm_main.c", "arch/s390/kvm/s390/s390.c")
@@ -52,9 +48,9 @@ def affected(arch: Arch, touched: Iterable[str],
                    if lint_kernel.objects(arch, name)})
 
 
-def _compile(settings: Settings, tree: Farm, config: Config, changes: Files,
-             names: list[str]) -> list[str]:
-    """Return the objects."""
+def _build(settings: Settings, tree: Farm, config: Config, changes: Files,
+           names: list[str]) -> list[str]:
+    """Return the warnings. An error, be it the linker's, raises LabError."""
     arch, log = config.arch, settings.cache.log(tree.path.name)
     tree.sync(changes)
     final = kconfig.settle(tree, arch, config.text(settings), changes, log,
@@ -64,15 +60,16 @@ def _compile(settings: Settings, tree: Farm, config: Config, changes: Files,
                if all(f"\nCONFIG_{option}=" in final for pattern, option
                       in _NEEDS.items() if re.search(pattern, name))
                for target in lint_kernel.objects(arch, name)]
-    try:
-        tree.kbuild(arch, log, *config.args, "--keep-going",
-                    "--output-sync=line", "W=e", "prepare", *objects)
-    except LabError as error:
-        found = diagnostics.parse(log.read_text(errors="replace"), tree.path,
-                                  tree.build)
-        raise LabError("; ".join(map(str, sorted(found)[:3])) + f": see {log}"
-                       if found else str(error)) from None
-    return objects
+    tree.move_objtool(arch, log)
+    # Apart, since Kconfig has warnings of its own.
+    compiled = settings.cache.log(f"{tree.path.name}-objects")
+    found = lint_kernel.compile_afresh(tree, arch, objects, compiled, *config.args, "prepare")
+    if found:
+        return ["; ".join(map(str, sorted(found)[:3])) + f": see {compiled}"]
+    if config.link:
+        tree.kbuild(arch, log, *config.args, "vmlinux",
+                    *["modules"] * ("\nCONFIG_MODULES=y" in final))
+    return []
 
 
 def check(settings: Settings, config: Config, before: Files, after: Files,
@@ -82,8 +79,6 @@ def check(settings: Settings, config: Config, before: Files, after: Files,
     after = {name: file for name, file in after.items() if concerns(arch, name)}
     new = {name: file for name, file in after.items()
            if name not in before or before[name] != file}
-    old = {name: before.get(name) or files.read(pristine.path / name)
-           for name in new}
     names = [name for name in affected(arch, new, in_series)
              if after.get(name, (pristine.path / name).exists())]
     deps.require(settings, config.tools)
@@ -91,13 +86,11 @@ def check(settings: Settings, config: Config, before: Files, after: Files,
               if name in names or not name.endswith(".c")}
 
     def run() -> list[str]:
-        with farm.use(settings, pristine, f"check-{config.name}") as tree:
-            objects = [check_symbols.read(tree.build, name, f"{arch.cross}nm")
-                       for name in _compile(settings, tree, config, after, names)]
-            return (check_symbols.undefined(objects, old, new)
-                    + check_symbols.unexported(objects, old, new, tree.path,
-                                               arch.name))
+        # A kernel that make has built spares the link most of its compiling.
+        like = kernel.farm_name(arch, "default", config not in STEPWISE) if config.link else None
+        with farm.use(settings, f"check-{config.name}", like) as tree:
+            return _build(settings, tree, config, after, names)
 
     return memo.unless_passed(settings, files.digest(
-        inputs, files.digest(old), config.text(settings), config.required,
-        config.compiler, *names), run)
+        inputs, config.text(settings), config.required, config.compiler, str(config.link),
+        *names), run)

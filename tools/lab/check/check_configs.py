@@ -2,12 +2,13 @@
 """The configurations in which make check-series compiles the series."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ..build import kconfig
-from ..core import apt, cache, deps, platforms, proc
+from ..core import cache, deps, platforms, proc
 from ..core.deps import Tool
 from ..core.platforms import Arch
-from ..core.proc import LabError, say
+from ..core.proc import LabError
 from ..core.settings import Settings
 from ..series import source, stored
 
@@ -23,6 +24,7 @@ class Config:
     fragments: tuple[str, ...] = ()  # as far as `options` allows them
     clang: bool = False
     debian: bool = False            # start from Debian's, and not the lab's
+    link: bool = False              # costs a whole build
 
     @property
     def args(self) -> list[str]:
@@ -64,25 +66,20 @@ def _lines(options: str) -> str:
 def _debian(settings: Settings, arch: Arch) -> str:
     """The configuration of Debian's own kernel, from the source's suite."""
     package = f"linux-config-{stored.VERSION}"
-    path = settings.cache.downloads / f"config-{arch.name}"
-    with cache.locked(path):
-        if not path.exists():
-            deps.require(settings, deps.DOWNLOAD)
-            say(f"Downloading {package} for {arch.debian}")
-            root = apt.Archive(settings.cache, [source.SUITE],
-                               arch.debian).unpack(package)
-            flavor = arch.debian.replace("ppc64el", "powerpc64le")
-            packed = (root / "usr/src" / package
-                      / f"config.{arch.debian}_none_{flavor}.xz")
-            if not packed.exists():
-                raise LabError(f"{package} has no {packed.name}")
-            with cache.staged(path) as new:
-                new.write_text(proc.output(["xz", "-dc", packed]))
-    return path.read_text()
+
+    def fetch(new: Path) -> None:
+        flavor = arch.debian.replace("ppc64el", "powerpc64le")
+        packed = (deps.download(settings, package, source.SUITE, arch)
+                  / f"usr/src/{package}/config.{arch.debian}_none_{flavor}.xz")
+        if not packed.exists():
+            raise LabError(f"{package} has no {packed.name}")
+        new.write_text(proc.output(["xz", "-dc", packed]))
+
+    return cache.once(settings.cache.downloads / f"config-{arch.name}", fetch).read_text()
 
 
 _X86, _ARM64, _POWERPC = platforms.ARCHES.values()
-# These are only compiled, so only their names matter.
+# These are never booted, so only their names matter.
 _RISCV = replace(_X86, name="riscv", machine="riscv64", kbuild="riscv")
 _S390 = replace(_X86, name="s390", machine="s390x", kbuild="s390")
 _ON, _OFF = "LRU_GEN_SECONDARY_MMU=y", "LRU_GEN_SECONDARY_MMU=n"
@@ -90,13 +87,15 @@ _ON, _OFF = "LRU_GEN_SECONDARY_MMU=y", "LRU_GEN_SECONDARY_MMU=n"
 _HV_AND_PR = ("debug-powerpc",)
 
 # After every patch. Nothing of the series can be required of these.
-STEPWISE = (Config("x86", _X86, follow="KVM=y LRU_GEN=y"),
-            Config("arm64", _ARM64, follow="KVM=y LRU_GEN=y"),
-            Config("powerpc", _POWERPC, fragments=_HV_AND_PR,
+STEPWISE = (Config("x86", _X86, follow="KVM=y LRU_GEN=y", link=True),
+            Config("arm64", _ARM64, follow="KVM=y LRU_GEN=y", link=True),
+            Config("powerpc", _POWERPC, fragments=_HV_AND_PR, link=True,
                    follow="KVM_BOOK3S_64_HV=m KVM_BOOK3S_64_PR=m LRU_GEN=y"))
 
+# Those are linked in which a function can go missing: one for each part that
+# can be left out or be a module, and one architecture that does not batch.
 AT_THE_TIP = (
-    Config("riscv", _RISCV, "MMU=y KVM=y", f"LRU_GEN=y {_OFF}"),
+    Config("riscv", _RISCV, "MMU=y KVM=y", f"LRU_GEN=y {_OFF}", link=True),
     Config("s390", _S390, "KVM=y", f"LRU_GEN=y {_OFF}"),
     Config("x86-32bit", replace(_X86, kbuild="i386"),
            "64BIT=n M686=y HIGHMEM4G=y X86_PAE=y KVM_AMD=y", f"X86_32=y {_ON}"),
@@ -107,14 +106,14 @@ AT_THE_TIP = (
            "PPC64=n PPC_BOOK3S_32=y CPU_LITTLE_ENDIAN=n SMP=n KVM_BOOK3S_32=y",
            _ON),
     Config("x86-no-notifier", _X86, "VIRTUALIZATION=n",
-           f"MMU_NOTIFIER=n LRU_GEN=y {_OFF}"),
-    Config("x86-no-lru-gen", _X86, "LRU_GEN=n", f"KVM=y {_OFF}"),
-    Config("x86-no-batching", _X86, _OFF, "KVM=y LRU_GEN=y"),
-    Config("x86-module", _X86, "MODULES=y KVM=m KVM_AMD=m", f"KVM_X86=m {_ON}"),
+           f"MMU_NOTIFIER=n LRU_GEN=y {_OFF}", link=True),
+    Config("x86-no-lru-gen", _X86, "LRU_GEN=n", f"KVM=y {_OFF}", link=True),
+    Config("x86-no-batching", _X86, _OFF, "KVM=y LRU_GEN=y", link=True),
+    Config("x86-module", _X86, "MODULES=y KVM=m KVM_AMD=m", f"KVM_X86=m {_ON}", link=True),
     Config("powerpc-module", _POWERPC, fragments=_HV_AND_PR,
            follow=f"KVM_BOOK3S_64_HV=m KVM_BOOK3S_64_PR=m {_ON}"),
     Config("x86-rt", _X86, fragments=("rt",), follow=f"PREEMPT_RT=y {_ON}"),
-    *(replace(config, name=f"{config.name}-clang", clang=True,
+    *(replace(config, name=f"{config.name}-clang", clang=True, link=False,
               follow=f"{config.follow} CC_IS_CLANG=y {_ON}")
       for config in STEPWISE),
     *(Config(f"{arch.name}-debian", arch, follow=_ON, debian=True)

@@ -4,13 +4,14 @@
 import re
 from pathlib import Path
 
-from ..build import farm, memo
+from ..build import farm
 from ..core import deps, files, git, proc
 from ..core.files import Files
 from ..core.settings import Settings
 from ..package import dist
-from ..series import apply, mails, overlay, replay, source, stored
-from ..series.stored import Patch
+from ..series import mails, overlay, replay, source
+from ..series.patch import Patch, paths, without_covers
+from . import memo
 
 # Who must hear of a patch, by the files that it touches.
 _LISTS = {r"^mm/|selftests/mm/|Documentation/.*mm/|mmu_notifier": "linux-mm@kvack.org",
@@ -24,53 +25,46 @@ _LISTS = {r"^mm/|selftests/mm/|Documentation/.*mm/|mmu_notifier": "linux-mm@kvac
           r"/selftests/": "linux-kselftest@vger.kernel.org"}
 
 
-def _real(patches: list[Patch]) -> list[Patch]:
-    return [patch for patch in patches if not patch.is_cover]
-
-
 def _kernel(settings: Settings, patches: list[Patch]) -> Path:
     """As much of the pristine source as the series touches."""
     folder = settings.cache.scratch()
-    files.write_all(folder, files.read_all(source.get(settings).path,
-                                           stored.paths(patches)))
+    files.write_all(folder, files.read_all(source.get(settings).path, paths(patches)))
     return folder
 
 
 def _contents(folder: Path) -> Files:
     """All but the records of git and quilt."""
-    paths = (path.relative_to(folder) for path in folder.rglob("*")
+    found = (path.relative_to(folder) for path in folder.rglob("*")
              if path.is_file())
-    return files.read_all(folder, (str(path) for path in paths
+    return files.read_all(folder, (str(path) for path in found
                                    if path.parts[0] not in (".git", ".pc")))
 
 
 def _compare(settings: Settings, patches: list[Patch], how: str,
              result: Path) -> list[str]:
-    applied = _kernel(settings, patches)
-    apply.to(applied, _real(patches))
-    ours, theirs = _contents(applied), _contents(result)
+    ours, theirs = replay.onto_source(source.get(settings).path, patches), _contents(result)
     return [f"{how} and make apply differ in {name}"
             for name in sorted({*ours, *theirs})
             if ours.get(name) != theirs.get(name)]
 
 
 def git_am(settings: Settings) -> list[str]:
-    patches, pristine = mails.patches_of(settings), source.get(settings)
+    patches, pristine = overlay.patches(settings), source.get(settings)
     kernel = _kernel(settings, patches)
     replay.commit_base(kernel, pristine.version)
-    git.run(kernel, "am", mails.mbox(mails.write(settings, pristine, patches)),
+    git.run(kernel, "am", mails.mbox(mails.write(settings, patches)),
             env=mails.UNCONFIGURED | git.identity("COMMITTER", patches[0].author))
     logged = git.names(kernel, "log", "--format=%an <%ae>%n%B", "base..",
                        "--no-show-signature")
     return _compare(settings, patches, "git am", kernel) + [
         f"git am changes the author or the message of '{patch.subject}'"
-        for patch in _real(patches)
+        for patch in without_covers(patches)
         if f"{patch.author}\n{patch.message}" not in logged]
 
 
 def tarball(settings: Settings) -> list[str]:
     deps.require(settings, deps.named("patch", "quilt"))
-    patches, out = mails.patches_of(settings), settings.cache.scratch()
+    patches, out = overlay.patches(settings), settings.cache.scratch()
     path = dist.write(settings, patches, out)
     proc.output(["sha256sum", "-c", f"{path.name}.sha256"], out)
     proc.output(["tar", "-xf", path], out)
@@ -99,11 +93,10 @@ def missing_lists(patch: Patch, found: str) -> list[str]:
 
 def recipients(settings: Settings) -> list[str]:
     deps.require(settings, deps.named("perl"))
-    patches, pristine = _real(mails.patches_of(settings)), source.get(settings)
-    changes = overlay.get(settings)
+    patches, changes = without_covers(overlay.patches(settings)), overlay.get(settings)
 
     def run() -> list[str]:
-        with farm.use(settings, pristine, "check-text") as tree:
+        with farm.use(settings, "check-text") as tree:
             tree.sync(changes)
             return [problem for patch in patches for problem in missing_lists(
                 patch, proc.output(["perl", "scripts/get_maintainer.pl", "--nom",

@@ -2,42 +2,29 @@
 """Check that kernel-doc and Sphinx say nothing that the base does not cause."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from ..build import farm, memo
+from ..build import farm
 from ..core import deps, files, proc
 from ..core.deps import Tool
 from ..core.files import Files
 from ..core.proc import Command, LabError
 from ..core.settings import Settings
 from ..series import overlay, source
+from . import diagnostics, memo
 
 _SPHINX = [Tool("sphinx-build", "python3-sphinx")]
 _YAML = [Tool("/usr/lib/python3/dist-packages/yaml", "python3-yaml")]
 
 
-def new_lines(after: str, before: str) -> list[str]:
-    """The messages of which `before` has fewer. Line numbers may differ."""
-    def plain(line: str) -> str:
-        return re.sub(r":\d+", "", line)
-
-    excess = Counter(map(plain, after.splitlines()))
-    excess.subtract(map(plain, before.splitlines()))
-    return [line for line in after.splitlines()
-            if line.strip() and excess[plain(line)] > 0]
-
-
 def _compare(settings: Settings, names: list[str], read: Files,
              command: Callable[[list[str]], Command]) -> list[str]:
     """Run a command on those of the files that each side has."""
-    pristine = source.get(settings)
-
     def run() -> list[str]:
         said = []
         sides: list[Files] = [overlay.get(settings), {}]
-        with farm.use(settings, pristine, "check-text") as tree:
+        with farm.use(settings, "check-text") as tree:
             for side in sides:
                 tree.sync(side)
                 words = command([name for name in names
@@ -47,8 +34,8 @@ def _compare(settings: Settings, names: list[str], read: Files,
                 if status:
                     raise LabError(f"{Path(words[0]).name} failed: "
                                    + " ".join(err.strip().splitlines()[-2:]))
-                said.append(err.replace(f"{tree.path}/", ""))
-        return new_lines(*said)
+                said.append(filter(str.strip, err.replace(f"{tree.path}/", "").splitlines()))
+        return diagnostics.beyond(*said)
 
     if not names:
         return []

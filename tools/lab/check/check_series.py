@@ -9,11 +9,10 @@ from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
-from ..series import mails, overlay, replay, source, stored
-from ..series.stored import Patch
+from ..series import overlay, replay, source
+from ..series.patch import Patch, paths, without_covers
 from ..suites.tally import Report
-from ..suites.tap import Result, Verdict
-from . import check_build, check_configs, check_delivery, check_docs, check_selftests, lint
+from . import check_build, check_configs, check_delivery, check_docs, lint, selftests
 from .check_configs import Config
 from .lint import Check
 
@@ -56,25 +55,23 @@ def _states(settings: Settings, patches: list[Patch]) -> list[Files]:
 
 
 def _each_patch(settings: Settings, configs: list[Config]) -> Iterator[Step]:
-    patches = [patch for patch in mails.patches_of(settings)
-               if not patch.is_cover]
+    patches = without_covers(overlay.patches(settings))
     states = _states(settings, patches)
     for config in configs:
         arch, out = config.arch, settings.cache.scratch()
         # mm's users of a header are the same everywhere, and slow to compile.
-        paths = [name for name in stored.paths(patches)
-                 if "kvm" in name or arch.name == "x86"]
+        users = [name for name in paths(patches) if "kvm" in name or arch.name == "x86"]
         for number, patch in enumerate(patches, 1):
             name = f"patch-{number:02}-{arch.name}"
-            if check_build.affected(arch, patch.paths, paths):
+            if check_build.affected(arch, patch.paths, users):
                 yield name, patch.subject, partial(
                     check_build.check, config=config, before=states[number - 1],
-                    after=states[number], in_series=paths)
-            if programs := check_selftests.buildable(
-                    check_selftests.affected(arch, patch.paths), arch,
+                    after=states[number], in_series=users)
+            if programs := selftests.buildable(
+                    selftests.affected(arch, patch.paths), arch,
                     source.get(settings).path, states[number]):
                 yield f"{name}-selftests", patch.subject, partial(
-                    check_selftests.check, arch=arch, after=states[number],
+                    selftests.check, arch=arch, after=states[number],
                     programs=programs, out=out)
 
 
@@ -94,8 +91,5 @@ def main(settings: Settings) -> int:
             problems = check(settings)
         except LabError as error:
             problems = [str(error)]
-        title = name + f" ({subject})" * bool(subject)
-        report.add("series", title, [Result(
-            title, Verdict.FAIL if problems else Verdict.PASS,
-            "\n  ".join(problems))], None)
+        report.one("series", name + f" ({subject})" * bool(subject), "\n  ".join(problems))
     return report.finish()

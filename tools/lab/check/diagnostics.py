@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..core import proc
 from ..core.files import Files
+from ..core.proc import Item
 
 # The format of gcc and sparse, and that of kernel-doc.
 _FORMATS = (r"(\S+?):(\d+):(?:\d+:)? ((?:warning|(?:fatal )?error): .*)",
@@ -37,6 +38,10 @@ def parse(text: str, root: Path, cwd: Path) -> set[Finding]:
     return findings
 
 
+def read(log: Path, root: Path, cwd: str = "build") -> set[Finding]:
+    return parse(log.read_text(errors="replace"), root, root / cwd)
+
+
 def added_lines(source: Path, changes: Files) -> dict[str, set[int]]:
     added = {}
     for name, file in changes.items():
@@ -55,9 +60,11 @@ def on_lines(findings: Iterable[Finding],
             if finding.line in lines.get(finding.path, ())}
 
 
-def beyond(findings: set[Finding], base: set[Finding]) -> set[Finding]:
-    """The findings of which the base has fewer. Line numbers may differ."""
-    excess = Counter((finding.path, finding.message) for finding in findings)
-    excess.subtract((finding.path, finding.message) for finding in base)
-    return {finding for finding in findings
-            if excess[finding.path, finding.message] > 0}
+def beyond(found: Iterable[Item], base: Iterable[Item]) -> list[Item]:
+    """The findings, or lines, of which the base has fewer. Line numbers may differ."""
+    def plain(item: Item) -> str:
+        return re.sub(r":\d+", "", str(item))
+
+    found = list(found)
+    excess = Counter(map(plain, found)) - Counter(map(plain, base))
+    return [item for item in found if excess[plain(item)]]

@@ -4,12 +4,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..core import deps, platforms
+from ..core import deps, platforms, variables
 from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..measure import figures
-from . import lint_kernel, lint_programs, lint_style
+from . import lint_kernel, lint_style, selftests
 
 # Returns the problems that it finds.
 Check = Callable[[Settings], list[str]]
@@ -17,8 +17,7 @@ Check = Callable[[Settings], list[str]]
 
 def chosen_arches(settings: Settings) -> list[Arch]:
     """All of them, unless ARCH says otherwise."""
-    return (settings.arches if settings.get("ARCH")
-            else list(platforms.ARCHES.values()))
+    return settings[variables.ARCH] or list(platforms.ARCHES.values())
 
 
 def of_series(arches: list[Arch]) -> dict[str, Check]:
@@ -26,8 +25,7 @@ def of_series(arches: list[Arch]) -> dict[str, Check]:
                                 "maintainers": lint_style.maintainers}
     for arch in arches:
         checks[f"kernel-{arch.name}"] = partial(lint_kernel.check, arch=arch)
-        checks[f"programs-{arch.name}"] = partial(lint_programs.check,
-                                                  arch=arch)
+        checks[f"programs-{arch.name}"] = partial(selftests.lint, arch=arch)
     return checks
 
 
@@ -35,9 +33,7 @@ def main(settings: Settings) -> int:
     arches = chosen_arches(settings)
     checks: dict[str, Check] = {"scripts": lint_style.scripts, "figures": figures.check,
                                 **of_series(arches)}
-    chosen = [name for name in checks if settings.wants(name)]
-    if not chosen:
-        raise LabError(f"T matches no check: use {', '.join(checks)}")
+    chosen = settings.select("check", checks, str)
     deps.require(settings, [*deps.LINT, *(tool for arch in arches
                                           for tool in deps.to_build(arch))])
     failed = []

@@ -10,7 +10,7 @@ from ..core.files import File, Files
 from ..core.platforms import Arch
 from ..core.settings import LAB, Settings
 from ..series import overlay, source
-from . import diagnostics
+from . import diagnostics, memo
 from .diagnostics import Finding
 
 # Sparse falls silent after an error. So each file is checked with this
@@ -37,6 +37,16 @@ def objects(arch: Arch, name: str) -> list[str]:
     return [f"{stem}.o"]
 
 
+def compile_afresh(tree: Farm, arch: Arch, targets: list[str], log: Path,
+                   *args: str) -> set[Finding]:
+    """Return the warnings, which an object that is already built would not give."""
+    for target in targets:
+        (tree.build / target).resolve().unlink(missing_ok=True)
+    # The output of parallel jobs must not mix within a line.
+    tree.kbuild(arch, log, "--output-sync=line", *args, *targets)
+    return diagnostics.read(log, tree.path)
+
+
 def _compile(settings: Settings, tree: Farm, arch: Arch, changes: Files,
              names: list[str]) -> set[Finding]:
     flavor = platforms.flavor(arch, "default")
@@ -49,14 +59,8 @@ def _compile(settings: Settings, tree: Farm, arch: Arch, changes: Files,
     # Apart, since what this compiles warns only the first time.
     tree.kbuild(arch, log, "W=1", "prepare")
     wanted = [target for name in names for target in objects(arch, name)]
-    for target in wanted:
-        (tree.build / target).resolve().unlink(missing_ok=True)
-    log = settings.cache.log(f"lint-{arch.name}")
-    # The output of parallel jobs must not mix within a line.
-    tree.kbuild(arch, log, "--output-sync=line", "W=1", "C=1",
-                f"CHECK=sparse -include {tree.path}/sparse.h", *wanted)
-    return diagnostics.parse(log.read_text(errors="replace"), tree.path,
-                             tree.build)
+    return compile_afresh(tree, arch, wanted, settings.cache.log(f"lint-{arch.name}"),
+                          "W=1", "C=1", f"CHECK=sparse -include {tree.path}/sparse.h")
 
 
 def _check(settings: Settings, tree: Farm, arch: Arch,
@@ -92,7 +96,7 @@ def _check(settings: Settings, tree: Farm, arch: Arch,
         again = [name for name in checked if (pristine / name).exists()
                  and (name in names or not names <= checked.keys())]
         base = _compile(settings, tree, arch, {}, again) if again else set()
-        ours |= diagnostics.beyond(doubtful, base)
+        ours.update(diagnostics.beyond(doubtful, base))
     return problems + [str(finding) for finding in sorted(ours)]
 
 
@@ -100,11 +104,10 @@ def check(settings: Settings, arch: Arch) -> list[str]:
     changes = overlay.for_image(settings)
     rules = [Path(__file__), LAB / "check/diagnostics.py", LAB / "sparse.h",
              *sorted((settings.repo / "tools/lab/configs").iterdir())]
-    state = files.digest(changes, farm.compiler(arch),
-                         *(path.read_text() for path in rules))
-    with farm.use(settings, source.get(settings), f"{arch.name}-lint") as tree:
-        if tree.recall("clean") == state:
-            return []
-        problems = _check(settings, tree, arch, changes)
-        tree.remember("clean", "" if problems else state)
-    return problems
+
+    def run() -> list[str]:
+        with farm.use(settings, f"{arch.name}-lint") as tree:
+            return _check(settings, tree, arch, changes)
+
+    return memo.unless_passed(settings, files.digest(
+        changes, arch.name, farm.compiler(arch), *(path.read_text() for path in rules)), run)

@@ -2,14 +2,13 @@
 """Lint: checkpatch, MAINTAINERS, and the checkers of shell and Python."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 from pathlib import Path
 
 from ..build import userspace
 from ..core import files, proc
 from ..core.proc import Command
-from ..core.settings import Settings
+from ..core.settings import LAB, Settings
 from ..series import mails, overlay, source, stored
 
 _CHECKPATCH = (
@@ -29,7 +28,7 @@ def _complaints(command: Command, cwd: Path) -> list[str]:
 
 def checkpatch(settings: Settings) -> list[str]:
     pristine = source.get(settings)
-    folder = mails.write(settings, pristine, mails.patches_of(settings))
+    folder = mails.write(settings, overlay.patches(settings))
     script: Command = ["perl", pristine.path / "scripts/checkpatch.pl",
                        f"--root={pristine.path}", *_CHECKPATCH]
     jobs = [([*script, mail.name], mail.parent)
@@ -38,9 +37,7 @@ def checkpatch(settings: Settings) -> list[str]:
     programs = settings.repo / userspace.PROGRAMS
     jobs += [([*script, "--file", path.relative_to(programs)], programs)
              for path in sorted(programs.rglob("*.[ch]"))]
-    with ThreadPoolExecutor(proc.cores()) as pool:
-        return [line for lines in pool.map(_complaints, *zip(*jobs))
-                for line in lines]
+    return sum(proc.parallel(lambda job: _complaints(*job), jobs), [])
 
 
 def covered(name: str, maintainers: str) -> bool:
@@ -63,11 +60,10 @@ def maintainers(settings: Settings) -> list[str]:
 
 
 def scripts(settings: Settings) -> list[str]:
-    added = [name for patch in stored.load_or_none(settings.repo)
-             for name in patch.adds]
-    shell = [".ci/run", "tools/lab/run", "tools/lab/host/init",
-             "tools/lab/bench/rehearsal.sh",
-             *(name for name in added if name.endswith(".sh"))]
+    added = [name for patch in stored.load(settings.repo) for name in patch.adds
+             if (settings.repo / name).exists()]
+    shell: Command = [".ci/run", "tools/lab/run", "tools/lab/host/init", *LAB.rglob("*.sh"),
+                      *(name for name in added if name.endswith(".sh"))]
     commands: list[Command] = [
         ["shellcheck", "--format=gcc", *shell],
         ["flake8", "tools/lab", *(n for n in added if n.endswith(".py"))],

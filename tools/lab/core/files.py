@@ -3,9 +3,12 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from . import proc
 
 
 @dataclass(frozen=True)
@@ -53,26 +56,41 @@ def write(path: Path, file: File | None) -> None:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def transaction(root: Path, files: Files) -> Iterator[None]:
+    """Write all of the files. If that or the caller's block fails, write none.
+
+    The old files are set aside, so that going back needs no room on the disk.
+    """
+    aside = []
+    with proc.uninterrupted():
+        with ExitStack() as undo:
+            for name, file in files.items():
+                path = root / name
+                if read(path) == file:
+                    continue
+                for folder in reversed(path.parents):
+                    if not folder.exists():
+                        folder.mkdir()
+                        undo.callback(folder.rmdir)
+                if path.is_file() or path.is_symlink():
+                    aside.append(path.rename(path.with_name(f".{path.name}.replaced")))
+                    undo.callback(aside[-1].replace, path)
+                write(path, file)
+                undo.callback(path.unlink, missing_ok=True)
+            yield
+            undo.pop_all()
+        for path in aside:
+            path.unlink()
+            # Remove the folders that deleted files leave empty.
+            with suppress(OSError):
+                for folder in path.relative_to(root).parents[:-1]:
+                    (root / folder).rmdir()
+
+
 def write_all(root: Path, files: Files) -> None:
-    """Write all of the files or, after an error or an interrupt, none."""
-    before = read_all(root, files)
-    try:
-        for name, file in files.items():
-            write(root / name, file)
-    except BaseException:
-        for name, file in before.items():
-            write(root / name, file)
-        _prune(root, before)
-        raise
-    _prune(root, files)
-
-
-def _prune(root: Path, files: Files) -> None:
-    """Remove the folders that absent files leave empty."""
-    for name in (name for name, file in files.items() if file is None):
-        for parent in Path(name).parents[:-1]:
-            if (root / parent).is_dir() and not any((root / parent).iterdir()):
-                (root / parent).rmdir()
+    with transaction(root, files):
+        pass
 
 
 def digest(files: Files, *more: str) -> str:

@@ -13,7 +13,8 @@ DIFF_OPTIONS = ("--no-renames", "--no-color", "--no-ext-diff", "-U3",
                 "--src-prefix=a/", "--dst-prefix=b/")
 _CONFIG = ("core.quotePath=false", "core.autocrlf=false", "gc.auto=0",
            "diff.suppressBlankEmpty=false", "apply.whitespace=nowarn",
-           "apply.ignoreWhitespace=no", "i18n.logOutputEncoding=UTF-8")
+           "apply.ignoreWhitespace=no", "i18n.logOutputEncoding=UTF-8",
+           "i18n.commitEncoding=UTF-8")
 _INHERITED = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "XDG_", "EMAIL")
 
 
@@ -24,6 +25,9 @@ def attempt(folder: Path, *args: str | Path, stdin: str = "",
                  if name.startswith(_INHERITED)}
     full = proc.clean_env(GIT_CEILING_DIRECTORIES=str(folder.parent),
                           GIT_OPTIONAL_LOCKS="0", **inherited)
+    if not is_repository(folder):
+        # A ceiling cannot have a ":" in its name. This ends the search too.
+        full["GIT_DIR"] = ".git"
     config = [word for setting in _CONFIG for word in ("-c", setting)]
     return proc.attempt(["git", *config, *args], folder, stdin,
                         full | (env or {}))
@@ -47,7 +51,11 @@ def is_repository(folder: Path) -> bool:
 
 
 def has_commit(folder: Path, name: str) -> bool:
-    return attempt(folder, "rev-parse", "--verify", name + "^{commit}")[0] == 0
+    status, _, err = attempt(folder, "rev-parse", "--quiet", "--verify", name + "^{commit}")
+    if status > 1:
+        raise LabError(f"git cannot use {folder}: {proc.first_line(err).removeprefix('fatal: ')}"
+                       + ": run this as its owner" * ("dubious ownership" in err))
+    return status == 0
 
 
 def private_path(folder: Path, name: str) -> Path:

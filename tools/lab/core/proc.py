@@ -2,11 +2,13 @@
 """Run other programs, and report progress and errors."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +19,8 @@ Outcome = TypeVar("Outcome")
 # Build tools see nothing else of the environment. Kbuild would take make's
 # own variables, and ours (ARCH, KERNEL, ...), as its settings.
 _INHERITED = ("PATH", "HOME", "TMPDIR")
+
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _children: set["subprocess.Popen[bytes]"] = set()
 _stopping = threading.Event()
@@ -82,6 +86,16 @@ def stop_all() -> None:
     _stopping.set()
     for child in list(_children):
         child.terminate()
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Make signals wait, for this thread and for the processes that it starts."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def attempt(command: Command, cwd: Path | None = None, stdin: str = "",

@@ -1,39 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0
 """The root file system of an emulated host: busybox, a script and files."""
 
+import os
 import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..core import apt, cache, deps
+from ..core import cache, deps, variables
 from ..core.platforms import Arch
-from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
 
 
 def _busybox(settings: Settings, arch: Arch) -> Path:
-    given = settings.path("BUSYBOX")
-    if given:
-        return given
-    path = settings.cache.downloads / f"busybox-{arch.name}"
-    with cache.locked(path):
-        if not path.exists():
-            say(f"Downloading busybox-static for {arch.name}")
-            try:
-                deps.require(settings, deps.DOWNLOAD)
-                suite = deps.debian_release() or "stable"
-                root = apt.Archive(settings.cache, [suite],
-                                   arch.debian).unpack("busybox-static")
-            except LabError as error:
-                raise LabError(f"cannot get busybox ({error}): set BUSYBOX "
-                               f"to a static one for {arch.name}") from None
-            next(root.glob("**/bin/busybox")).rename(path)
-    return path
+    def fetch(new: Path) -> None:
+        root = deps.download(settings, "busybox-static", deps.debian_release() or "stable", arch,
+                             f"set BUSYBOX to a static one for {arch.name}")
+        next(root.glob("**/bin/busybox")).rename(new)
+
+    return (settings[variables.BUSYBOX]
+            or cache.once(settings.cache.downloads / f"busybox-{arch.name}", fetch))
 
 
 def _entry(number: int, name: str, mode: int, data: bytes) -> bytes:
     """A member of a cpio archive in the "newc" format."""
-    path = name.encode() + b"\0"
+    path = os.fsencode(name) + b"\0"
     fields = (number, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(path), 0)
     head = b"070701" + b"".join(b"%08x" % field for field in fields) + path
     return b"".join(part + bytes(-len(part) % 4) for part in (head, data))
@@ -54,7 +44,7 @@ def cpio(contents: Mapping[str, bytes]) -> bytes:
 def build(settings: Settings, arch: Arch, script: str,
           programs: Sequence[Path], modules: Sequence[Path]) -> Path:
     contents = {
-        "init": (LAB / "host/init").read_bytes(),
+        "init": (LAB / "host/init").read_text().encode(),
         "script": script.encode() + b"\n",
         "bin/busybox": _busybox(settings, arch).read_bytes(),
         "modules/order": "".join(f"{m.name}\n" for m in modules).encode(),

@@ -8,9 +8,9 @@ import shutil
 import zlib
 from pathlib import Path
 
-from ..build import farm, kconfig, kernel
+from ..build import farm, kconfig
 from ..build.farm import Farm
-from ..core import deps, platforms
+from ..core import deps, platforms, variables
 from ..core.deps import Tool
 from ..core.files import Files
 from ..core.platforms import Arch
@@ -43,8 +43,6 @@ def arch_of(config: str, label: Path) -> Arch:
 
 def read_config(path: Path) -> str:
     """Read a .config, which /proc and Debian keep compressed."""
-    if not path.is_file():
-        raise LabError(f"CONFIG: {path} is not a file")
     data = path.read_bytes()
     try:
         if path.suffix in (".gz", ".xz"):
@@ -91,20 +89,19 @@ def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
         *(tool for option, tool in _FOR_OPTION.items()
           if f"CONFIG_{option}=y\n" in given)])
     version = f"{pristine.version}+aging{dist.version(settings)}-1"
-    with farm.use(settings, pristine, f"{arch.name}-deb",
-                  like=f"{arch.name}-default-patched") as tree:
+    with farm.use(settings, f"{arch.name}-deb", like=f"{arch.name}-default-patched") as tree:
         log = settings.cache.log(f"build-{tree.path.name}")
         say(f"Building the packages of Linux {version} for {arch.debian}")
         tree.sync(changes)
         _configure(settings, tree, arch, given, changes, log)
-        kernel.move_objtool(tree, arch, log)
+        tree.move_objtool(arch, log)
         for old in tree.path.glob("*.deb"):
             old.unlink()
         tree.kbuild(
             arch, log, f"LOCALVERSION=-{dist.NAME}",
             f"KDEB_PKGVERSION={version}", "KDEB_CHANGELOG_DIST=unstable",
-            *(f"{name}={settings.get(name)}"
-              for name in ("DEBFULLNAME", "DEBEMAIL") if settings.get(name)),
+            *(f"{each.name}={settings[each].replace('$', '$$')}"
+              for each in (variables.DEBFULLNAME, variables.DEBEMAIL) if settings[each]),
             # The headers' package needs the other architecture's libraries.
             "DPKG_FLAGS=--no-check-builddeps"
             + " -Ppkg.linux-upstream.nokernelheaders" * bool(arch.cross),
@@ -116,16 +113,16 @@ def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
 
 
 def main(settings: Settings) -> int:
-    path, arches, given = settings.path("CONFIG"), settings.arches, ""
+    path, arches, given = settings[variables.CONFIG], settings.arches, ""
     if path:
         given = read_config(path)
         arches = [arch_of(given, path)]
-        if settings.get("ARCH") and arches != settings.arches:
+        if settings[variables.ARCH] not in ([], arches):
             raise LabError(f"{path} is for {arches[0].name}, and ARCH is "
-                           f"{settings.get('ARCH')}")
+                           + ", ".join(arch.name for arch in settings.arches))
     if settings.base or settings.flavor != "default":
         raise LabError("make deb takes neither BASE nor FLAVOR: use CONFIG")
-    out = dist.out_folder(settings)
+    out = settings.out("out")
     for arch in arches:
         print(*_build(settings, arch, given, out), sep="\n")
     return 0

@@ -1,24 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0
 """make dist: the series as a tarball that needs nothing but patch(1).
 
-Its bytes depend only on VERSION, the series and the kernel's source.
+Its bytes depend only on this repository and the kernel's source.
 """
 
 import hashlib
 import io
 import lzma
-import os
 import re
 import tarfile
+from functools import partial
 from pathlib import Path
 
 from ..build import kconfig
-from ..core import deps, files, git, proc
+from ..core import deps, files, proc
 from ..core.files import File
 from ..core.proc import LabError
 from ..core.settings import Settings
-from ..series import mails, source, stored
-from ..series.stored import Patch
+from ..series import mails, overlay, replay, source
+from ..series.patch import Patch
 
 NAME = "kvm-aging"
 # 1 January 2026, as in the lab's kernels.
@@ -41,6 +41,8 @@ To configure it, with KVM already in your .config:
   scripts/kconfig/merge_config.sh .config $DIST/{name}.config
 
 Documentation/virt/kvm/aging.rst in the patched source describes the feature.
+admin.md is for those who run the kernel: is it on, what does it gain, and how
+to turn it off.
 """
 
 
@@ -53,39 +55,23 @@ def version(settings: Settings) -> str:
     return found
 
 
-def out_folder(settings: Settings) -> Path:
-    """Create the folder that OUT names."""
-    out = settings.path("OUT") or settings.cache.root / "out"
-    if out.exists() and not out.is_dir():
-        raise LabError(f"OUT: {out} is not a folder")
-    out.mkdir(parents=True, exist_ok=True)
-    if not os.access(out, os.W_OK):
-        raise LabError(f"OUT: cannot write to {out}")
-    return out
-
-
-def _diff(repo: Path, old: str, new: str) -> str:
-    diff = git.run(repo, "diff-tree", "-p", *git.DIFF_OPTIONS, old, new,
-                   env=mails.UNCONFIGURED)
-    return re.sub(r"^index .*\n", "", diff, flags=re.M)
-
-
 def _patches(settings: Settings, patches: list[Patch]) -> dict[str, str]:
     """Made anew: patch(1) leaves .orig files where line numbers are off."""
-    repo, commits = mails.repository(settings, source.get(settings), patches)
+    repo, commits = mails.repository(settings, patches)
+    diff = partial(replay.diff, repo, env=mails.UNCONFIGURED)
     found: dict[str, str] = {}
     index = ""
     for patch, commit in zip(patches, commits):
         if patch.is_cover:
-            index += f"\n# {patch.subject.removeprefix(stored.COVER)}\n"
+            index += f"\n# {patch.title}\n"
             continue
         name = f"{len(found) + 1:04}-{patch.slug}.patch"
         found[f"patches/{name}"] = (
             f"From: {patch.author}\nSubject: {patch.subject}\n\n{patch.body}"
-            f"---\n{_diff(repo, commit + '^', commit)}")
+            f"---\n{diff(commit + '^', commit)}")
         index += f"{name}\n"
     return {**found, "patches/series": index.lstrip(),
-            f"{NAME}.patch": _diff(repo, "base", commits[-1])}
+            f"{NAME}.patch": diff("base", commits[-1])}
 
 
 def _checksums(contents: dict[str, bytes]) -> bytes:
@@ -113,6 +99,9 @@ def write(settings: Settings, patches: list[Patch], out: Path) -> Path:
     texts = {**_patches(settings, patches),
              f"{NAME}.config": kconfig.fragments(settings, "dist"),
              "README": _README.format(name=NAME, version=ours, linux=linux),
+             # The other pages stay behind, so links to them become plain text.
+             "admin.md": re.sub(r"\[([^][]+)\]\((?!#|\w+:)([^()]+)\)", r"\1 (docs/\2)",
+                                (settings.repo / "docs/admin.md").read_text()),
              "LICENSE": (settings.repo / "LICENSE").read_text()}
     contents = {name: proc.encode(text) for name, text in texts.items()}
     top = f"{NAME}-{ours}-linux-{linux}"
@@ -126,5 +115,5 @@ def write(settings: Settings, patches: list[Patch], out: Path) -> Path:
 def main(settings: Settings) -> int:
     version(settings)
     deps.require(settings, deps.GIT)
-    print(write(settings, mails.patches_of(settings), out_folder(settings)))
+    print(write(settings, overlay.patches(settings), settings.out("out")))
     return 0

@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """make series: write the series as ordinary, complete mails."""
 
+import shlex
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..core import files, git, proc
+from ..core import files, git, proc, variables
 from ..core.proc import LabError
 from ..core.settings import Settings
-from . import replay, source, stored, worktree
-from .source import Source
-from .stored import Patch
+from . import overlay, replay, source
+from .patch import Patch, paths
 
 # The environment in which git reads none of the user's settings.
 UNCONFIGURED = {"GIT_CONFIG_GLOBAL": "/dev/null",
@@ -39,8 +39,7 @@ def _groups(patches: list[Patch], commits: list[str]) -> list[_Group]:
 def _fill_in(letter: Path, cover: Patch, base: str) -> None:
     """Replace the placeholders that git format-patch leaves."""
     head, _, rest = proc.decode(letter.read_bytes()).partition("\n\n")
-    head = head.replace("*** SUBJECT HERE ***",
-                        cover.subject.removeprefix(stored.COVER))
+    head = head.replace("*** SUBJECT HERE ***", cover.title)
     if "Content-Type:" not in head and not cover.message.isascii():
         head += ("\nMIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8"
                  "\nContent-Transfer-Encoding: 8bit")
@@ -48,50 +47,43 @@ def _fill_in(letter: Path, cover: Patch, base: str) -> None:
     letter.write_bytes(proc.encode(f"{head}\n\n{rest}"))
 
 
-def patches_of(settings: Settings) -> list[Patch]:
-    """The stored series or, with FROM=tree, the work tree's commits."""
-    if settings.from_tree:
-        return worktree.read(settings.tree)
-    return stored.load(settings.repo)
-
-
-def repository(settings: Settings, pristine: Source,
-               patches: list[Patch]) -> tuple[Path, list[str]]:
+def repository(settings: Settings, patches: list[Patch]) -> tuple[Path, list[str]]:
     """Return a new repository, and each patch's commit on its tag `base`.
 
     It has only the files that the series touches, which is enough for git to
     get every line number and diffstat right.
     """
+    pristine = source.get(settings)
     replay.onto_source(pristine.path, patches)
     repo = settings.cache.scratch()
     files.write_all(repo, files.read_all(
-        pristine.path, [".gitattributes", *stored.paths(patches)]))
+        pristine.path, [".gitattributes", *paths(patches)]))
     replay.commit_base(repo, pristine.version)
     git.run(repo, "config", "core.attributesFile", "/dev/null")
     return repo, replay.as_commits(repo, "base", patches)
 
 
-def write(settings: Settings, pristine: Source, patches: list[Patch],
+def write(settings: Settings, patches: list[Patch],
           sender: str | None = None, signoff: bool = False) -> Path:
     """Return a new folder with a subfolder of mails for each group."""
-    repo, commits = repository(settings, pristine, patches)
+    repo, commits = repository(settings, patches)
     groups, out = _groups(patches, commits), settings.cache.scratch()
-    base = f"This series applies to Linux {pristine.version}"
+    base = f"This series applies to Linux {source.get(settings).version}"
     for number, group in enumerate(groups, 1):
-        title = group.cover or group.patches[0]
-        folder = out / f"{number}-{title.slug}"
+        first = group.cover or group.patches[0]
+        folder = out / f"{number}-{first.slug}"
         git.run(repo, "format-patch", "--subject-prefix=RFC PATCH", "-n",
                 "--cover-letter" if group.cover else "--no-cover-letter",
                 *["--signoff"] * signoff, "--zero-commit", "--no-signature",
                 "--abbrev=12", *git.DIFF_OPTIONS, "-o", folder,
                 f"{group.parent}..{group.head}",
                 env=UNCONFIGURED | git.identity("COMMITTER",
-                                                sender or title.author))
+                                                sender or first.author))
         if group.cover:
             _fill_in(folder / "0000-cover-letter.patch", group.cover,
                      base + ".")
         base += (",\non top of" if number == 1 else "\nand")
-        base += f' "{title.subject.removeprefix(stored.COVER)}"'
+        base += f' "{first.title}"'
     return out
 
 
@@ -112,21 +104,20 @@ def mbox(folder: Path) -> Path:
 
 
 def main(settings: Settings) -> int:
-    out = settings.path("OUT")
+    out = settings[variables.OUT]
     if not out:
         raise LabError("name a folder for the mails: make series OUT=dir")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise LabError(f"{out} exists and is not an empty folder")
-    sender, signoff = git.user(settings.repo), settings.flag("SIGNOFF")
+    sender, signoff = git.user(settings.repo), settings[variables.SIGNOFF]
     if signoff and not sender:
         raise LabError("SIGNOFF=1 needs git's user.name and user.email")
-    patches = patches_of(settings)
-    folder = write(settings, source.get(settings), patches, sender, signoff)
+    folder = write(settings, overlay.patches(settings), sender, signoff)
     mails = patch_files(folder)
     mbox(folder)
     out.mkdir(parents=True, exist_ok=True)
     for path in sorted(folder.iterdir()):
         shutil.move(path, out)
     print(f"Wrote {len(mails)} patches to {out}, a folder for each posting.\n"
-          f"To apply them all: git am {out}/series.mbox")
+          f"To apply them all: git am {shlex.quote(f'{out}/series.mbox')}")
     return 0

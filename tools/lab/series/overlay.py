@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The files by which the patched kernel differs from the pristine one."""
+"""The series that FROM names: its patches, and the files that it changes."""
 
 from functools import cache
 
@@ -8,6 +8,12 @@ from ..core.files import Files
 from ..core.proc import LabError
 from ..core.settings import Settings
 from . import replay, source, stored, worktree
+from .patch import Patch
+
+
+def patches(settings: Settings) -> list[Patch]:
+    """The stored series or, with FROM=tree, the work tree's commits."""
+    return worktree.read(settings.tree) if settings.from_tree else stored.load(settings.repo)
 
 
 @cache
@@ -15,8 +21,7 @@ def get(settings: Settings) -> Files:
     """Read once, so that all of a run sees one state of the series."""
     deps.require(settings, deps.GIT)
     if not settings.from_tree:
-        patches = stored.load(settings.repo)
-        return replay.onto_source(source.get(settings).path, patches)
+        return replay.onto_source(source.get(settings).path, patches(settings))
     changed = worktree.changed_files(settings.tree)
     ours, theirs = source.version(settings.tree), source.get(settings).version
     if ours != theirs:

@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """Apply patches, to copies of files or as commits, touching no work tree."""
 
+import re
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..core import files, git
 from ..core.files import Files
 from ..core.proc import LabError, first_line
-from . import stored
-from .stored import Patch
+from .patch import Patch, paths
 
 
 class Conflict(LabError):
@@ -18,12 +19,13 @@ class Conflict(LabError):
 def onto_files(before: Files, patches: list[Patch],
                reverse: bool = False) -> Files:
     """Return the files as the patches leave them."""
+    patches = [patch for patch in patches if patch.diff]
+    if not patches:
+        return before
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         files.write_all(folder, before)
         for patch in reversed(patches) if reverse else patches:
-            if patch.is_cover:
-                continue
             status, _, err = git.attempt(folder, "apply", *["-R"] * reverse,
                                          stdin=patch.diff)
             if status:
@@ -32,9 +34,20 @@ def onto_files(before: Files, patches: list[Patch],
         return files.read_all(folder, before)
 
 
+def on_top(pristine: Path, changes: Files, diffs: Sequence[Path]) -> Files:
+    """Return `changes` to the tree `pristine`, with the lab's own patches on top."""
+    patches = [Patch("", str(diff), "", diff.read_text()) for diff in diffs]
+    names = {name for patch in patches
+             for name in re.findall(r"^\+\+\+ b/(\S+)$", patch.edits, re.M)}
+    try:
+        return onto_files({**files.read_all(pristine, names), **changes}, patches)
+    except Conflict as conflict:
+        raise LabError(f"a patch no longer applies on top of the series: {conflict}") from None
+
+
 def onto_source(source: Path, patches: list[Patch]) -> Files:
     """Return the files of a kernel that the series changes, as changed."""
-    before = files.read_all(source, stored.paths(patches))
+    before = files.read_all(source, paths(patches))
     try:
         return onto_files(before, patches)
     except Conflict as conflict:
@@ -63,6 +76,13 @@ def as_commits(repo: Path, parent: str, patches: list[Patch]) -> list[str]:
                              stdin=patch.message, env=people).strip()
             commits.append(parent)
     return commits
+
+
+def diff(repo: Path, old: str, new: str, *options: str,
+         env: dict[str, str] | None = None) -> str:
+    """A diff without hashes."""
+    text = git.run(repo, "diff-tree", "-p", *git.DIFF_OPTIONS, *options, old, new, env=env)
+    return re.sub(r"^index .*\n", "", text, flags=re.M)
 
 
 def commit_base(folder: Path, version: str) -> None:

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core import apt, cache, deps, proc
+from ..core import cache, deps, proc, variables
 from ..core.proc import LabError, say
 from ..core.settings import Settings
 from . import stored
@@ -57,13 +57,8 @@ def _unpack(settings: Settings, tarball: Path) -> Path:
 
 
 def _download(settings: Settings) -> Path:
-    advice = f"set KERNEL_SRC to a Linux {stored.VERSION}.y tarball or tree"
-    try:
-        deps.require(settings, deps.DOWNLOAD)
-        say(f"Downloading {PACKAGE} from Debian's {SUITE}")
-        package = apt.Archive(settings.cache, [SUITE]).unpack(PACKAGE)
-    except LabError as error:
-        raise LabError(f"cannot get {PACKAGE} ({error}): {advice}") from None
+    package = deps.download(settings, PACKAGE, SUITE, advice=(
+        f"set KERNEL_SRC to a Linux {stored.VERSION}.y tarball or tree"))
     return _unpack(settings, package / f"usr/src/{PACKAGE}.tar.xz")
 
 
@@ -89,7 +84,7 @@ def _fingerprint(given: Path) -> str:
 
 @functools.cache
 def get(settings: Settings) -> Source:
-    given = settings.path("KERNEL_SRC")
+    given = settings[variables.KERNEL_SRC]
     if given and not given.exists():
         raise LabError(f"KERNEL_SRC: {given} does not exist")
     if given and given.is_dir():
@@ -97,14 +92,12 @@ def get(settings: Settings) -> Source:
         if (given / ".config").exists() or (given / "include/config").exists():
             raise LabError(f"KERNEL_SRC: {given} has been built in: "
                            "run 'make mrproper' there, or name a tarball")
+
+    def fetch() -> Path:
+        if not given:
+            return _download(settings)
+        return _copy(settings, given) if given.is_dir() else _unpack(settings, given)
+
     name = f"local-{_fingerprint(given)}" if given else "debian"
-    path = settings.cache.downloads / f"linux-{name}"
-    with cache.locked(path):
-        if not path.exists():
-            if not given:
-                _download(settings).rename(path)
-            elif given.is_dir():
-                _copy(settings, given).rename(path)
-            else:
-                _unpack(settings, given).rename(path)
+    path = cache.once(settings.cache.downloads / f"linux-{name}", lambda new: fetch().rename(new))
     return Source(path, version(path))

@@ -12,85 +12,26 @@ patches/7.3/series lists patches and cover letters in order. A patch is
 
     diff --git ...
 
-and the files that it adds are kept whole at those paths in the repository.
+and the files that it adds are kept whole at those paths in the repository, as
+the whole series leaves them: undoing the later patches gives what it adds.
 Nothing in it depends on a commit's hash, date or position.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 
 from ..core import files
-from ..core.files import File
+from ..core.files import File, Files
 from ..core.proc import LabError, decode, encode
+from . import replay
+from .patch import COVER, Patch
 
 VERSION = "7.3"
 FOLDER = f"patches/{VERSION}"
-COVER = "cover: "
 
 _FORMAT = re.compile(r"From: (.+ <.*>)\nSubject: (.+)\n(?:\n((?s:.*)))?")
 _NOT_KERNEL = (".ci/", ".git/", "docs/", "patches/", "tools/lab/")
-
-
-@dataclass(frozen=True)
-class Patch:
-    """A patch, or the cover letter that starts a group of them."""
-
-    author: str
-    subject: str
-    body: str
-    edits: str = ""    # the diff of files that the kernel already has
-    adds: dict[str, File] = field(default_factory=dict)
-
-    @property
-    def is_cover(self) -> bool:
-        return self.subject.startswith(COVER)
-
-    @property
-    def slug(self) -> str:
-        words = re.findall(r"\w+", self.subject.removeprefix(COVER), re.ASCII)
-        return "-".join(words).lower()[:64].rstrip("-") or "patch"
-
-    @property
-    def message(self) -> str:
-        return f"{self.subject}\n\n{self.body}".rstrip("\n") + "\n"
-
-    @property
-    def paths(self) -> list[str]:
-        edited = re.findall(r"^diff --git a/(.+) b/\1$", self.edits, re.M)
-        return [*edited, *self.adds]
-
-    @property
-    def diff(self) -> str:
-        """The whole change, for git apply."""
-        return self.edits + "".join(_creation(name, file)
-                                    for name, file in self.adds.items())
-
-    @property
-    def text(self) -> str:
-        """The stored form."""
-        text = f"From: {self.author}\nSubject: {self.subject}\n\n{self.body}"
-        if self.is_cover:
-            return text
-        adds = "".join(f"Adds: {name}\n" for name in self.adds)
-        return f"{text}---\n" + "\n".join(filter(None, (adds, self.edits)))
-
-    @property
-    def essence(self) -> str:
-        """The stored form, less what moves when other patches change."""
-        return re.sub(r"^@@ .*$", "@@", self.text, flags=re.M)
-
-
-def _creation(name: str, file: File) -> str:
-    diff = (f"diff --git a/{name} b/{name}\n"
-            f"new file mode {100755 if file.executable else 100644}\n")
-    lines = re.findall(r"[^\n]*\n|[^\n]+", decode(file.data))
-    if lines:
-        diff += f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1,{len(lines)} @@\n"
-        diff += "".join("+" + line for line in lines)
-        if not diff.endswith("\n"):
-            diff += "\n\\ No newline at end of file\n"
-    return diff
 
 
 def can_hold(name: str) -> bool:
@@ -100,9 +41,18 @@ def can_hold(name: str) -> bool:
             and not name.startswith(_NOT_KERNEL))
 
 
+def _read(repo: Path, name: str) -> File | None:
+    """Undo the CRLF endings of a checkout that has them throughout."""
+    file, index = files.read(repo / name), files.read(repo / FOLDER / "series")
+    if file and index and index.data.endswith(b"\r\n"):
+        return replace(file, data=file.data.replace(b"\r\n", b"\n"))
+    return file
+
+
 def _parse(repo: Path, name: str) -> Patch:
+    """The files that it adds are left empty."""
     where = f"{FOLDER}/{name}"
-    stored = files.read(repo / where)
+    stored = _read(repo, where)
     if stored is None:
         raise LabError(f"{where} is in the series but does not exist")
     match = _FORMAT.fullmatch(decode(stored.data))
@@ -115,36 +65,64 @@ def _parse(repo: Path, name: str) -> Patch:
                          rest, re.M)
     if not match:
         raise LabError(f"{where} has no '---' line")
-    adds = {}
-    for path in re.findall(r"Adds: (.+)", match[2]):
-        file = files.read(repo / path) if can_hold(path) else None
-        if file is None:
-            raise LabError(f"{where} adds {path}, which is not here")
-        adds[path] = file
+    adds = dict.fromkeys(re.findall(r"Adds: (.+)", match[2]), File(b""))
+    for path in adds:
+        if not can_hold(path):
+            raise LabError(f"{where} adds {path}, which has no place here")
     return Patch(author, subject, match[1], match[3], adds)
 
 
-def _listed(repo: Path) -> list[str]:
+def listed(repo: Path) -> list[str]:
     index = repo / FOLDER / "series"
     lines = index.read_text().splitlines() if index.exists() else []
     return [line for line in map(str.strip, lines)
             if line and not line.startswith("#")]
 
 
+def _final(patches: list[Patch]) -> Files:
+    """The files that the series adds, as it leaves them."""
+    state: dict[str, File | None] = {}
+    for patch in patches:
+        state |= {**replay.onto_files(state, [patch.edits_to(state)]), **patch.adds}
+    return state
+
+
+def _rewind(patches: list[Patch], final: Files) -> list[Patch]:
+    """Give each patch its new files, as they are before later patches edit them."""
+    state, result = dict(final), []
+    for number, patch in reversed(list(enumerate(patches))):
+        adds = {}
+        for name in patch.adds:
+            file, state[name] = state[name], None
+            if file is None:
+                raise LabError(f"'{patch.subject}' adds {name}, which is not here")
+            adds[name] = file
+        result.append(replace(patch, adds=adds))
+        ours = patch.edits_to(name for earlier in patches[:number] for name in earlier.adds)
+        state |= replay.onto_files(state, [ours], reverse=True)
+    return result[::-1]
+
+
 def load(repo: Path) -> list[Patch]:
-    patches = [_parse(repo, name) for name in _listed(repo)]
+    patches = [_parse(repo, name) for name in listed(repo)]
     if not patches:
         raise LabError(f"{FOLDER}/series lists no patch")
+    final = {name: _read(repo, name) for patch in patches for name in patch.adds}
+    try:
+        patches = _rewind(patches, final)
+        # A hunk may have been undone at a look-alike of its place.
+        for name, file in _final(patches).items():
+            if file != final[name]:
+                raise replay.Conflict(f"a hunk fits {name} in two places")
+    except replay.Conflict as conflict:
+        raise LabError(f"a file was edited here where a later patch edits it: {conflict}. "
+                       "Undo that, and make the change in 'make tree'") from None
     return patches
-
-
-def load_or_none(repo: Path) -> list[Patch]:
-    return load(repo) if _listed(repo) else []
 
 
 def store(repo: Path, patches: list[Patch]) -> list[str]:
     """Replace the stored series, and return the paths that changed."""
-    new: dict[str, File | None] = {}
+    new = dict(_final(patches))
     index = ""
     for patch in patches:
         suffix = ".cover" if patch.is_cover else ".patch"
@@ -153,20 +131,15 @@ def store(repo: Path, patches: list[Patch]) -> list[str]:
             count += 1
             name = f"{patch.slug}-{count}{suffix}"
         new[f"{FOLDER}/{name}"] = File(encode(patch.text))
-        new.update(patch.adds)
         index += f"\n{name}\n" if patch.is_cover and index else f"{name}\n"
     new[f"{FOLDER}/series"] = File(encode(index))
-    for name in _listed(repo):
+    for name in listed(repo):
         for path in (f"{FOLDER}/{name}", *_parse(repo, name).adds):
             new.setdefault(path, None)
     changed = [name for name, file in new.items()
                if files.read(repo / name) != file]
     files.write_all(repo, new)
     return changed
-
-
-def paths(patches: list[Patch]) -> list[str]:
-    return sorted({path for patch in patches for path in patch.paths})
 
 
 def digest(patches: list[Patch]) -> str:

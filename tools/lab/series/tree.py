@@ -9,7 +9,7 @@ from ..core.files import File
 from ..core.proc import LabError, say
 from ..core.settings import Settings
 from . import replay, source, stored, worktree
-from .stored import Patch
+from .patch import Patch
 
 
 def _unhide(tree: Path) -> None:

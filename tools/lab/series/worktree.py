@@ -7,8 +7,8 @@ from pathlib import Path
 from ..core import files, git
 from ..core.files import File, Files
 from ..core.proc import LabError, encode
-from . import stored
-from .stored import Patch
+from . import replay, stored
+from .patch import COVER, Patch
 
 
 def require(tree: Path) -> None:
@@ -38,7 +38,7 @@ def changed_files(tree: Path) -> Files:
         *git.names(tree, "ls-files", "--others", "--exclude-standard")])
 
 
-def _patch(tree: Path, commit: str, added_by: dict[str, str]) -> Patch:
+def _patch(tree: Path, commit: str) -> Patch:
     parents, author, subject, body = git.run(
         tree, "rev-list", "-1", "--no-commit-header",
         "--format=%P%x00%an <%ae>%x00%s%x00%b", commit).split("\0")
@@ -52,36 +52,29 @@ def _patch(tree: Path, commit: str, added_by: dict[str, str]) -> Patch:
     if not subject:
         raise refuse("has no subject")
     raw = git.names(tree, "diff-tree", "-r", "--no-renames", parents, commit)
-    if subject.startswith(stored.COVER):
+    if subject.startswith(COVER):
         if raw:
             raise refuse("is a cover letter and must change no file")
         return Patch(author, subject, body)
     if not raw:
-        raise refuse(f"is empty, and only '{stored.COVER}...' may be")
+        raise refuse(f"is empty, and only '{COVER}...' may be")
     if re.search(r"^(---(\s|$)|diff -|Index: )", body, re.M):
         raise refuse("has a line at which git am would cut its message")
 
     new = []
     for change, name in zip(raw[::2], raw[1::2]):
         _, mode, _, _, status = change.split()
-        if name in added_by:
-            raise refuse(f"changes {name}, which '{added_by[name]}' adds: "
-                         "fold the change into that patch")
         if mode not in ("000000", "100644", "100755"):
             raise refuse(f"makes {name} a link, which cannot be stored")
         if status == "A":
             if not stored.can_hold(name):
                 raise refuse(f"adds {name}, which has no place here")
-            added_by[name] = subject
             new.append(name)
-    edits = git.run(tree, "diff-tree", "-p", "--diff-filter=a",
-                    *git.DIFF_OPTIONS, parents, commit)
+    edits = replay.diff(tree, parents, commit, "--diff-filter=a")
     if re.search(r"^Binary files ", edits, re.M):
         raise refuse("changes a binary file, which cannot be stored")
     adds = files_at(tree, commit, new) if new else {}
-    return Patch(author, subject, body,
-                 re.sub(r"^index .*\n", "", edits, flags=re.M),
-                 {name: file for name, file in adds.items() if file})
+    return Patch(author, subject, body, edits, {name: file for name, file in adds.items() if file})
 
 
 def commits(tree: Path) -> list[str]:
@@ -92,8 +85,7 @@ def commits(tree: Path) -> list[str]:
 
 
 def read(tree: Path) -> list[Patch]:
-    added_by: dict[str, str] = {}
-    return [_patch(tree, commit, added_by) for commit in commits(tree)]
+    return [_patch(tree, commit) for commit in commits(tree)]
 
 
 def last_synced(tree: Path) -> str | None:

@@ -64,8 +64,9 @@ def main(settings: Settings) -> int:
         raise LabError("name a package: make test-deb DEB=linux-image-....deb")
     built = unpack(settings, package)
     mode = built.arch.modes[0]
+    named = settings[variables.T]
     tests = [test for test in catalog.select(settings, built.flavor, mode)
-             if not test.icount and (settings[variables.T] or test.deb)]
+             if not test.icount and (named or test.deb)]
     if not tests:
         raise LabError("T matches no test")
     programs = userspace.build(settings, built.arch, catalog.programs(tests))

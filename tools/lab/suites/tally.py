@@ -34,9 +34,10 @@ class Report:
             self._failures += failures
             print("\n".join(lines + failures), flush=True)
 
-    def fail(self, where: str, name: str, reason: str,
-             log: Path | None = None) -> None:
-        self.add(where, name, [Result(name, Verdict.FAIL, reason)], log)
+    def one(self, where: str, name: str, problem: str) -> None:
+        """Report a test with no subtests, which has passed if `problem` is empty."""
+        verdict = Verdict.FAIL if problem else Verdict.PASS
+        self.add(where, name, [Result(name, verdict, problem)], None)
 
     def finish(self) -> int:
         """Print the closing line, and return the exit status."""

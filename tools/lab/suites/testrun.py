@@ -136,7 +136,7 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
                     test for _, tests in boots for test in tests))
                 built = kernel.build(settings, arch, not settings.base, flavor)
             except LabError as error:
-                report.fail(where, "build", str(error))
+                report.one(where, "build", str(error))
                 continue
             say(f"Testing {where}: "
                 + ", ".join(dict.fromkeys(mode.name for mode, _ in boots)))
@@ -147,7 +147,7 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
             try:
                 job.result()
             except LabError as error:
-                report.fail(where, "boot", str(error))
+                report.one(where, "boot", str(error))
     return report.finish()
 
 

@@ -4,14 +4,13 @@
 import unittest
 from pathlib import Path
 
-from lab.check import check_build, check_delivery, check_docs, check_selftests, check_symbols
-from lab.check.check_symbols import Object
+from lab.check import check_build, check_delivery, diagnostics, selftests
 from lab.core.files import File
 from lab.core.platforms import ARCHES
-from lab.series.stored import Patch
+from lab.series.patch import Patch
 from lab.tests.fake import LabTest, put
 
-# Compiles for real, with warnings as errors if W=e asks for that.
+# Compiles and links for real.
 _MAKEFILE = """\
 VERSION = 7
 PATCHLEVEL = 3
@@ -20,11 +19,16 @@ SUBLEVEL = 8
 tinyconfig:
 \tmkdir -p $(O) && : >$(O)/.config
 olddefconfig prepare:
-%.o: %.c
-\tmkdir -p $(O)/$(@D)
+vmlinux: $(patsubst %.c,build/%.o,$(wildcard mm/*.c))
+\tgcc -shared -nostdlib -Wl,-z,defs -o build/vmlinux $^
+.SUFFIXES:
+mm/%.o: build/mm/%.o ;
+.PRECIOUS: build/%.o
+build/%.o: %.c
+\tmkdir -p $(@D)
 \techo $< >>$$HOME/compiled
-\tcd $(O) && gcc -Wall $(W:e=-Werror) -c ../$< -o $@
-\techo done >$(O)/$(@D)/.$(@F).cmd
+\tcd build && gcc -Wall -fPIC -c ../$< -o $*.o
+\techo done >$(@D)/.$(@F).cmd
 """
 
 
@@ -40,7 +44,7 @@ class Steps(LabTest):
 
     def test_only_what_changed_is_compiled_again(self):
         status, out, compiled = self.check("patch-0,git-am")
-        self.assertEqual((status, compiled), (0, ["mm/a.c", "mm/a.c", "mm/new.c"]), out)
+        self.assertEqual((status, compiled), (0, ["mm/a.c", "mm/a.c", "mm/b.c", "mm/new.c"]), out)
         self.assertTrue(out.endswith("3 passed, 0 failed, 0 skipped\n"), out)
 
         put(self.repo, {"mm/new.c": "static int unused;\n"})
@@ -55,7 +59,16 @@ class Steps(LabTest):
         patch = self.repo / "patches/7.3/mm-fix-a.patch"
         patch.write_text(patch.read_text().replace("int fixed;", "int fixed = later;"))
         put(self.repo, {"patches/7.3/series": "mm-fix-a.patch\n"})
-        self.assertRegex(self.check("patch-01")[1], "FAIL .*mm/a.c:1: error: 'later' undeclared")
+        self.assertRegex(self.check("patch-01")[1], "FAIL .*mm/a.c:1:.* 'later' undeclared")
+
+    def test_a_function_that_only_a_later_patch_defines(self):
+        patch = self.repo / "patches/7.3/mm-fix-a.patch"
+        patch.write_text(patch.read_text().replace(
+            "int fixed;", "int later(void); int fixed(void) { return later(); }"))
+        put(self.repo, {"mm/new.c": "int later(void) { return 0; }\n"})
+        out = self.check("patch-0")[1]
+        self.assertRegex(out, "FAIL series patch-01-x86 .*undefined reference to .later")
+        self.assertIn("PASS series patch-02-x86", out)
 
     def test_git_am_would_lose_a_part_of_the_subject(self):
         patch = self.repo / "patches/7.3/mm-fix-a.patch"
@@ -82,14 +95,13 @@ class Choices(unittest.TestCase):
     def test_selftests(self):
         touched = [f"tools/testing/selftests/{name}" for name in (
             "kvm/lib/powerpc/hpt.c", "kvm/powerpc/a.c", "mm/b.c", "mm/Makefile")]
-        self.assertEqual(check_selftests.affected(ARCHES["x86"], touched), ["mm/b"])
-        self.assertEqual(check_selftests.affected(ARCHES["powerpc"], touched),
+        self.assertEqual(selftests.affected(ARCHES["x86"], touched), ["mm/b"])
+        self.assertEqual(selftests.affected(ARCHES["powerpc"], touched),
                          ["kvm/dirty_log_test", "kvm/powerpc/a", "mm/b"])
 
     def test_kvm_selftests_wait_for_their_port(self):
         def buildable(after):
-            return check_selftests.buildable(["kvm/a", "mm/b"], ARCHES["powerpc"],
-                                             Path("/absent"), after)
+            return selftests.buildable(["kvm/a", "mm/b"], ARCHES["powerpc"], Path("/absent"), after)
 
         self.assertEqual(buildable({}), ["mm/b"])
         self.assertEqual(buildable({"tools/testing/selftests/kvm/include/powerpc/a.h": File(b"")}),
@@ -97,18 +109,8 @@ class Choices(unittest.TestCase):
 
 
 class Judgements(unittest.TestCase):
-    def test_undefined_symbols(self):
-        before = {"a.h": File(b"bool gone(void);\nextern int kept(void);\n")}
-        after = {"a.h": File(b"bool declared(void);\nint kept(void);\nvoid *whole(int);\n")}
-        objects = [Object("a.o", frozenset(), frozenset({"gone", "kept", "declared", "whole"}),
-                          False),
-                   Object("b.o", frozenset({"whole"}), frozenset({"printk"}), False)]
-        self.assertEqual(check_symbols.undefined(objects, before, after),
-                         ["a.o: undefined reference to declared",
-                          "a.o: undefined reference to gone"])
-
     def test_an_old_warning_may_move(self):
-        self.assertEqual(check_docs.new_lines("a.rst:9: old\nb.rst:1: old\n", "a.rst:3: old\n"),
+        self.assertEqual(diagnostics.beyond(["a.rst:9: old", "b.rst:1: old"], ["a.rst:3: old"]),
                          ["b.rst:1: old"])
 
     def test_lists(self):

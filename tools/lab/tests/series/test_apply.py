@@ -1,10 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0
 """make apply"""
 
-from unittest import mock
+import os
+import shutil
+import subprocess
+import unittest
 
-from lab.core import files
+from lab.core.settings import LAB
 from lab.tests.fake import AUTHOR, A_C, MAKEFILE, PATCHED_A_C, LabTest, put, snapshot
+
+# Sends the lab a signal as the first file of the kernel is replaced.
+_SITE = """\
+import os, sys
+
+def hook(event, args):
+    if event == "os.rename" and str(args[1]).endswith("{kernel}/mm/a.c"):
+        os.killpg(0, {number})
+
+sys.addaudithook(hook)
+"""
 
 
 class Apply(LabTest):
@@ -69,15 +83,114 @@ class Apply(LabTest):
         put(kernel, {"mm/new.c": "precious\n"})
         self.refuses("mm/new.c: already exists", kernel)
 
-    def test_interrupted_edits_are_undone(self):
-        before, write = snapshot(self.source), files.write
+    def test_variables_of_other_targets_are_not_read(self):
+        self.env.update(ARCH="riscv", BASE="v7.3", FROM="me", T="x")
+        self.make("apply", f"KERNEL={self.source}")
 
-        def interrupt(path, file):
-            if file == files.File(b"last"):
-                raise KeyboardInterrupt
-            write(path, file)
+    def test_names_are_taken_as_typed(self):
+        self.refused("unknown user", "apply", "KERNEL=~nosuchuser/x")
+        kernel = self.source.rename(self.home / "a $b $(shell false) 'c'#")
+        self.make("apply", f"KERNEL={kernel}")
+        self.assertEqual((kernel / "mm/a.c").read_text(), PATCHED_A_C)
 
-        with mock.patch.object(files, "write", interrupt), self.assertRaises(KeyboardInterrupt):
-            files.write_all(self.source, {"mm/a.c": files.File(b"x"), "new/c": files.File(b"y"),
-                                          "mm/b.c": files.File(b"last")})
-        self.assertEqual(snapshot(self.source), before)
+    def test_a_colon_in_a_tmpdir_inside_a_repository(self):
+        put(self.home, {"outer/a:b/keep": ""})
+        self.git(self.home / "outer", "init")
+        self.env["TMPDIR"] = f"{self.home}/outer/a:b"
+        self.make("apply", f"KERNEL={self.source}")
+        self.assertEqual((self.source / "mm/a.c").read_text(), PATCHED_A_C)
+
+    def test_the_users_merge_options_play_no_part(self):
+        kernel = self.git_kernel()
+        branch = self.git(kernel, "branch", "--show-current").strip()
+        self.git(kernel, "config", f"branch.{branch}.mergeOptions", "--squash")
+        self.make("apply", f"KERNEL={kernel}")
+        self.assertEqual(len(self.subjects(kernel)), 2)
+        self.assertEqual(self.git(kernel, "diff-index", "HEAD"), "")
+
+    @unittest.skipIf(os.geteuid(), "only root can give a tree away")
+    def test_a_tree_of_another_user(self):
+        kernel = self.git_kernel()
+        os.chown(kernel, 12345, 12345)
+        self.refuses("dubious ownership.*as its owner", kernel)
+
+    def test_a_clone_with_autocrlf(self):
+        shutil.copy(LAB.parents[1] / ".gitattributes", self.repo)
+        self.git(self.repo, "init")
+        self.commit(self.repo, "The lab")
+        self.git(self.repo, "rm", ".gitattributes")
+        self.commit(self.repo, "Let git convert")
+        origin = self.repo
+        for commit, converted in (("HEAD^", False), ("HEAD", True)):
+            self.repo = self.home / f"clone-{converted}"
+            self.git(self.home, "clone", "-n", "-c", "core.autocrlf=true", origin, self.repo)
+            self.git(self.repo, "checkout", commit)
+            self.assertEqual(b"\r" in (self.repo / "tools/lab/run").read_bytes(), converted)
+            kernel = shutil.copytree(self.source, self.home / f"linux-{converted}")
+            self.make("apply", f"KERNEL={kernel}")
+            self.assertEqual((kernel / "mm/a.c").read_bytes(), PATCHED_A_C.encode())
+            self.assertEqual((kernel / "mm/new.c").read_bytes(), b"int new;\n")
+
+
+class AllOrNothing(LabTest):
+    """The obstacles stop root too, which a read-only folder does not."""
+
+    def state(self, kernel):
+        state = {name: data for name, data in snapshot(kernel).items()
+                 if not name.startswith(".git/")}
+        if (kernel / ".git").exists():
+            state["git"] = self.subjects(kernel), self.git(kernel, "ls-files", "--stage")
+        return state
+
+    def assert_untouched(self, kernel, message):
+        before = self.state(kernel)
+        status, _, err = self.attempt("apply", f"KERNEL={kernel}")
+        self.assertNotEqual(status, 0)
+        self.assertRegex(err, f"^error: .*{message}")
+        self.assertEqual(self.state(kernel), before)
+
+    def assert_complete(self, kernel, out):
+        self.assertIn("Applied 2 patches", out)
+        self.assertEqual(sorted(os.listdir(kernel / "mm")), ["a.c", "b.c", "new.c"])
+        self.assertEqual((kernel / "mm/a.c").read_text(), PATCHED_A_C)
+        if (kernel / ".git").exists():
+            self.assertEqual(len(self.subjects(kernel)), 2)
+            self.assertEqual(self.git(kernel, "status", "--porcelain"), "")
+
+    def test_the_last_write_fails(self):
+        put(self.repo, {"lib/deep/early.c": ""})
+        patch = self.repo / "patches/7.3/mm-add-new.patch"
+        patch.write_text(patch.read_text().replace("Adds:", "Adds: lib/deep/early.c\nAdds:"))
+        for kernel in (self.source, self.git_kernel()):
+            put(kernel, {"mm/new.c/precious": "x"})
+            self.assert_untouched(kernel, "mm/new.c")
+
+    def test_git_cannot_write(self):
+        kernel = self.git_kernel()
+        for lock in ("index.lock", "HEAD.lock"):
+            (kernel / ".git" / lock).touch()
+            self.assert_untouched(kernel, lock)
+            (kernel / ".git" / lock).unlink()
+        self.assert_complete(kernel, self.make("apply", f"KERNEL={kernel}"))
+
+    def test_a_signal_among_the_writes(self):
+        originals = (self.source, self.git_kernel())
+        self.env["PYTHONUSERBASE"] = str(self.home / "python")
+        site = subprocess.run(["python3", "-m", "site", "--user-site"], env=self.env, text=True,
+                              capture_output=True).stdout.strip()
+        for number in (1, 2, 15):
+            for original in originals:
+                kernel = shutil.copytree(original, f"{original}{number}", symlinks=True)
+                put(self.home / site, {"usercustomize.py": _SITE.format(kernel=kernel,
+                                                                        number=number)})
+                status, out, _ = self.attempt("apply", f"KERNEL={kernel}")
+                self.assertNotEqual(status, 0)
+                self.assert_complete(self.home / kernel, out)
+
+    def test_a_signal_while_git_moves_the_branch(self):
+        kernel = self.git_kernel()
+        put(kernel, {".git/hooks/reference-transaction": "#!/bin/sh\ntrap '' TERM; kill 0\n"})
+        (kernel / ".git/hooks/reference-transaction").chmod(0o755)
+        status, out, _ = self.attempt("apply", f"KERNEL={kernel}")
+        self.assertNotEqual(status, 0)
+        self.assert_complete(kernel, out)

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """make tree, make export and make clean"""
 
+import shutil
+
 from lab.tests.fake import A_C, PATCHED_A_C, SERIES, LabTest, put, snapshot
 
 
@@ -62,7 +64,6 @@ class RoundTrip(LabTest):
 
     def test_export_refuses_what_it_cannot_store(self):
         for message, contents, error in (
-                ("mm: again", {"mm/new.c": "later\n"}, "which 'mm: add new' adds"),
                 ("mm: stray", {"docs/lab.md": "x\n"}, "has no place here"),
                 ("cover: More", {"mm/b.c": "x\n"}, "must change no file"),
                 ("mm: nothing", {}, "is empty"),
@@ -97,5 +98,72 @@ class RoundTrip(LabTest):
         self.make("export", "FORCE=1")
         self.assertEqual((self.repo / "mm/new.c").read_text(), "pulled\n")
 
+    def test_a_tree_that_the_first_release_made_is_still_in_step(self):
+        (self.tree / ".git/kvm-aging-series").write_text(
+            "7432ae02a0c1f1e946d9148a0595a8937fda70935d56b0ab0416aa9319166db6")
+        self.commit(self.tree, "mm: more", {"mm/b.c": "more\n"})
+        self.assertIn("Exported 3 patches", self.make("export"))
+
     def test_tree_leaves_other_folders_alone(self):
         self.refused("not a git tree", "tree", f"TREE={self.bin}", unchanged=self.bin)
+
+
+class LaterEdits(LabTest):
+    """A patch edits a file that an earlier one adds."""
+
+    LAST = A_C.replace("a5;", "second;").replace("a35;", "third;")
+
+    def setUp(self):
+        super().setUp()
+        self.make("tree")
+        self.commit(self.tree, "mm: first", {"mm/ours.c": A_C})
+        self.commit(self.tree, "mm: second", {"mm/ours.c": A_C.replace("a5;", "second;"),
+                                              "mm/b.c": "also\n"})
+        self.commit(self.tree, "mm: third", {"mm/ours.c": self.LAST})
+        self.make("export")
+
+    def rebuilt(self):
+        other = self.home / "other"
+        shutil.rmtree(other, ignore_errors=True)
+        self.make("tree", f"TREE={other}")
+        return other
+
+    def assert_round_trip(self):
+        other, log = self.rebuilt(), ("log", "--format=%T %s")
+        self.assertEqual(self.git(other, *log), self.git(self.tree, *log))
+        self.assertIn(" 0 files changed", self.make("export", f"TREE={other}"))
+
+    def test_the_kernel_path_holds_the_final_text(self):
+        self.assertEqual((self.repo / "mm/ours.c").read_text(), self.LAST)
+        self.assert_round_trip()
+        self.make("apply", f"KERNEL={self.source}")
+        self.assertEqual((self.source / "mm/ours.c").read_text(), self.LAST)
+
+    def test_a_file_may_change_its_mode_move_and_come_back(self):
+        (self.tree / "mm/ours.c").chmod(0o755)
+        self.commit(self.tree, "mm: mode")
+        self.git(self.tree, "mv", "mm/ours.c", "mm/moved.c")
+        self.git(self.tree, "rm", "mm/b.c")
+        self.commit(self.tree, "mm: move", {"mm/empty": ""})
+        self.make("export")
+        self.assertFalse((self.repo / "mm/ours.c").exists())
+        self.assert_round_trip()
+        self.commit(self.tree, "mm: back", {"mm/ours.c": "no end", "mm/b.c": "again\n"})
+        self.commit(self.tree, "mm: on", {"mm/ours.c": "", "mm/b.c": "on\n", "mm/empty": "x\r\n"})
+        self.make("export")
+        self.assert_round_trip()
+
+    def test_an_edit_by_hand_goes_to_the_patch_that_adds_the_file(self):
+        put(self.repo, {"mm/ours.c": self.LAST.replace("a20;", "a20;\nint mine;")})
+        self.refused("stored series has changed", "export")
+        other = self.rebuilt()
+        self.assertEqual(self.git(other, "show", "HEAD~2:mm/ours.c"),
+                         A_C.replace("a20;", "a20;\nint mine;"))
+        self.assertEqual((other / "mm/ours.c").read_text(), (self.repo / "mm/ours.c").read_text())
+
+    def test_an_edit_by_hand_within_a_later_hunk_is_named(self):
+        put(self.repo, {"mm/ours.c": self.LAST.replace("second", "mine")})
+        for target in ("tree", "export", "kernel"):
+            self.refused("'mm: second' conflicts .*mm/ours.c.*make tree", target)
+        self.make("export", "FORCE=1")
+        self.assertEqual((self.repo / "mm/ours.c").read_text(), self.LAST)

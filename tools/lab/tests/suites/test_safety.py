@@ -6,12 +6,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from lab.build import labpatch
 from lab.core import variables
 from lab.core.files import File
 from lab.core.proc import LabError
 from lab.core.settings import LAB, Settings
 from lab.host.console import Console
+from lab.series import replay
 from lab.suites import catalog, mutants, splats
 
 PATCH = """\
@@ -80,7 +80,7 @@ class Safety(unittest.TestCase):
         patch.write_text(PATCH)
         (self.folder / "f.c").write_text("pristine\n")
         series = {"f.c": File(b"one\ntwo\n"), "g.c": File(b"")}
-        self.assertEqual(labpatch.onto(self.folder, series, [patch]),
+        self.assertEqual(replay.on_top(self.folder, series, [patch]),
                          {**series, "f.c": File(b"one\nlab\ntwo\n")})
         with self.assertRaisesRegex(LabError, "no longer applies"):
-            labpatch.onto(self.folder, {}, [patch])
+            replay.on_top(self.folder, {}, [patch])
