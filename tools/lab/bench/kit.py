@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..build import kernel, userspace
-from ..core import cache, proc
+from ..core import cache, proc, variables
 from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
@@ -56,7 +56,7 @@ def _assemble(settings: Settings, arch: Arch, folder: Path) -> None:
 
 def get(settings: Settings, arch: Arch) -> Path:
     """Assemble a kit, unless KIT names a folder that has one already."""
-    folder = (settings.path("KIT") or settings.cache.scratch()) / arch.name
+    folder = (settings[variables.KIT] or settings.cache.scratch()) / arch.name
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with cache.staged(folder) as new:

@@ -11,7 +11,7 @@ from ..core.proc import LabError
 from ..core.settings import Settings
 from ..series import overlay, replay, source
 from ..series.patch import Patch, paths, without_covers
-from ..suites.tally import Report
+from ..suites.tally import Tally
 from . import check_build, check_configs, check_delivery, check_docs, lint, selftests
 from .check_configs import Config
 from .lint import Check
@@ -85,11 +85,11 @@ def main(settings: Settings) -> int:
         names = [name for name, subject, _ in steps if not subject]
         raise LabError(f"T matches no check: use {', '.join(names)} "
                        "or patch-NN-ARCH")
-    report = Report()
+    tally = Tally()
     for name, subject, check in chosen:
         try:
             problems = check(settings)
         except LabError as error:
             problems = [str(error)]
-        report.one("series", name + f" ({subject})" * bool(subject), "\n  ".join(problems))
-    return report.finish()
+        tally.one("series", name + f" ({subject})" * bool(subject), "\n  ".join(problems))
+    return tally.finish()

@@ -41,18 +41,6 @@ class Settings:
         value: Value = self._parse(variable) if self._open else self._values[variable]
         return value
 
-    def get(self, name: str, default: str = "") -> str:
-        return self._given.get(name) or default
-
-    def flag(self, name: str) -> bool:
-        return variables.flag(name, self.get(name, "0"))
-
-    def words(self, name: str) -> list[str]:
-        return variables.words(name, self.get(name))
-
-    def path(self, name: str) -> Path | None:
-        return variables.path(name, self.get(name)) if self.get(name) else None
-
     @property
     def arches(self) -> list[Arch]:
         return self[variables.ARCH] or [platforms.host()]

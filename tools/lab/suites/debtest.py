@@ -12,7 +12,7 @@ from ..core.proc import LabError
 from ..core.settings import Settings
 from ..package import deb
 from . import catalog, testrun
-from .tally import Report
+from .tally import Tally
 
 # What the lab's host needs, should they be modules. QEMU's x86 is an AMD.
 _MODULES = {"KVM_AMD": "kvm-amd", "KVM_BOOK3S_64_HV": "kvm-hv", "ZRAM": "zram"}
@@ -71,6 +71,6 @@ def main(settings: Settings) -> int:
         raise LabError("T matches no test")
     programs = userspace.build(settings, built.arch, catalog.programs(tests))
     proc.say(f"Testing Linux {built.version} of {package.name}")
-    report = Report()
-    testrun.in_host(settings, report, built, mode, tests, programs)
-    return report.finish()
+    tally = Tally()
+    testrun.in_host(settings, tally, built, mode, tests, programs)
+    return tally.finish()

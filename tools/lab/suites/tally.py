@@ -8,7 +8,7 @@ from pathlib import Path
 from .tap import Result, Verdict
 
 
-class Report:
+class Tally:
     def __init__(self) -> None:
         self._counts: Counter[Verdict] = Counter()
         self._failures: list[str] = []

@@ -17,7 +17,7 @@ from ..host import boot
 from ..series import overlay
 from . import catalog, tap
 from .catalog import Test
-from .tally import Report
+from .tally import Tally
 from .tap import Result, Verdict
 
 _BOOT_SECONDS = 120
@@ -67,11 +67,11 @@ def _where(arch: Arch, flavor: Flavor) -> str:
     return arch.name + f"-{flavor.name}" * (flavor.name != "default")
 
 
-def in_host(settings: Settings, report: Report, built: Kernel, mode: Mode,
+def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
             tests: list[Test], programs: list[Path], again: bool = False) -> None:
     where = f"{_where(built.arch, built.flavor)}/{mode.name}"
     log = boot.new_log(settings, "retest" if again else "test", built, mode)
-    listener = Listener(tests, lambda name, results: report.add(where, name, results, log))
+    listener = Listener(tests, lambda name, results: tally.add(where, name, results, log))
     console = boot.run(settings, built, mode, script(tests), programs, smp=2,
                        icount=tests[0].icount, timeout=seconds(tests), on_line=listener.feed,
                        check=False, log=log)
@@ -80,18 +80,18 @@ def in_host(settings: Settings, report: Report, built: Kernel, mode: Mode,
         rest = listener.waiting or tests[-1:]
         say(f"{where}: {console.problem} (see {log}); "
             f"booting again for {rest[0].name} and what follows")
-        in_host(settings, report, built, mode, rest, programs, again=True)
+        in_host(settings, tally, built, mode, rest, programs, again=True)
     else:
         listener.finish(console.problem)
 
 
-def _unit_tests(settings: Settings, report: Report) -> None:
+def _unit_tests(settings: Settings, tally: Tally) -> None:
     status, out, err = proc.attempt([sys.executable, "-B", "-m", "lab.tests"],
                                     cwd=LAB.parent)
     log = settings.cache.log("test-lab")
     log.write_bytes(proc.encode(out + err))
-    report.add("lab", "unit tests",
-               tap.judge("unit tests", out.splitlines(), status, True), log)
+    tally.add("lab", "unit tests",
+              tap.judge("unit tests", out.splitlines(), status, True), log)
 
 
 def modes(settings: Settings, arch: Arch, flavor: Flavor) -> list[Mode]:
@@ -122,13 +122,13 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
         overlay.get(settings)
         deps.require(settings, deps.for_arches(arch for arch, _, _ in plan))
 
-    report = Report()
+    tally = Tally()
     # Hosts run their tests while the next kernel is being built.
     with ThreadPoolExecutor(proc.cores()) as pool:
         jobs: list[tuple[str, Future[None]]] = []
         if unit_tests:
             deps.require(settings, deps.to_build(platforms.host()))
-            jobs.append(("lab", pool.submit(_unit_tests, settings, report)))
+            jobs.append(("lab", pool.submit(_unit_tests, settings, tally)))
         for arch, flavor, boots in plan:
             where = _where(arch, flavor)
             try:
@@ -136,19 +136,19 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
                     test for _, tests in boots for test in tests))
                 built = kernel.build(settings, arch, not settings.base, flavor)
             except LabError as error:
-                report.one(where, "build", str(error))
+                tally.one(where, "build", str(error))
                 continue
             say(f"Testing {where}: "
                 + ", ".join(dict.fromkeys(mode.name for mode, _ in boots)))
-            jobs += [(where, pool.submit(in_host, settings, report, built,
+            jobs += [(where, pool.submit(in_host, settings, tally, built,
                                          mode, tests, programs))
                      for mode, tests in boots]
         for where, job in jobs:
             try:
                 job.result()
             except LabError as error:
-                report.one(where, "boot", str(error))
-    return report.finish()
+                tally.one(where, "boot", str(error))
+    return tally.finish()
 
 
 def main(settings: Settings) -> int:

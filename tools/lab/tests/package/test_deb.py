@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """make deb, and what make test-deb refuses."""
 
+import fnmatch
 import gzip
+import re
 import tempfile
 import unittest
 from pathlib import Path
 
 from lab.core.proc import LabError
+from lab.core.settings import LAB
 from lab.package import deb
 from lab.tests.fake import MAKEFILE, LabTest, put
 
@@ -40,6 +43,13 @@ class Deb(LabTest):
                               ('CONFIG_X86_64=y\nCONFIG_SYSTEM_TRUSTED_KEYS="a.pem"\n', "a.pem")):
             self.config.write_text(text)
             self.refused(message, "deb", f"CONFIG={self.config}")
+
+    def test_the_manuals_apt_line_takes_only_the_kernel(self):
+        page = (LAB.parents[1] / "docs/packaging.md").read_text()
+        names = [f"linux-image-7.3.8-kvm-aging{kind}_7.3.8+aging1.0-1_amd64.deb"
+                 for kind in ("", "-dbg")]
+        self.assertEqual(fnmatch.filter(names, re.search(r"apt install \./(\S+deb)", page)[1]),
+                         names[:1])
 
     def test_a_test_needs_a_package(self):
         self.refused("DEB=", "test-deb")

@@ -4,6 +4,7 @@
 import os
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 from lab.tests.fake import A_C, PATCHED_A_C, LabTest, put
@@ -41,6 +42,13 @@ class Dist(LabTest):
                         ".config/git/attributes": "*.c -diff\n"})
         self.addCleanup(os.umask, os.umask(0o077))
         self.assertEqual(self.dist(f"CACHE={self.home}/other").read_bytes(), first)
+
+    def test_it_has_the_admins_page_without_dead_links(self):
+        put(self.repo, {"docs/admin.md": "See [modes](modes.md#x), [below](#y).\n"})
+        self.env.update(ARCH="riscv", BASE="v7.3")
+        with tarfile.open(self.dist()) as tar:
+            self.assertEqual(tar.extractfile("kvm-aging-2.5-linux-7.3.8/admin.md").read(),
+                             b"See modes (docs/modes.md#x), [below](#y).\n")
 
     def test_bad_input(self):
         self.refused("not a folder", "dist", f"OUT={self.repo}/LICENSE")

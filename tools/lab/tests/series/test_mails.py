@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """make series"""
 
+import subprocess
+
+from lab.core.settings import LAB
 from lab.tests.fake import PATCHED_A_C, LabTest, put
 
 
@@ -20,6 +23,17 @@ class Mails(LabTest):
             self.assertEqual((kernel / "mm/new.c").read_text(), "int new;\n")
             self.assertNotIn("Signed-off-by", self.git(kernel, "log"))
             self.git(kernel, "reset", "--hard", "HEAD~2")
+
+    def test_the_hint_can_be_pasted(self):
+        hint = self.make("series", f"OUT={self.out}/it's $HOME").partition("them all: ")[2]
+        self.assertTrue((self.out / "it's $HOME/series.mbox").exists())
+        kernel = self.git_kernel()
+        subprocess.run(hint, shell=True, cwd=kernel, env=self.env, check=True, capture_output=True)
+        self.assertEqual(len(self.subjects(kernel)), 2)
+
+    def test_the_stored_patches_point_to_the_complete_ones(self):
+        self.assertRegex((LAB.parents[1] / "patches/README.md").read_text(),
+                         "(?s)not complete.*`Adds:`.*make series")
 
     def test_each_group_has_a_cover_letter(self):
         self.make("series", f"OUT={self.out}")

@@ -11,7 +11,7 @@ from unittest import mock
 from lab.core import platforms
 from lab.host import boot
 from lab.suites import catalog, tap, testrun
-from lab.suites.tally import Report
+from lab.suites.tally import Tally
 
 INT3 = "echo '[    1.000000] Oops: int3: 0000 [#1] SMP'; echo '[    1.000000] Code: 00 %s <99> 00'"
 
@@ -28,14 +28,14 @@ class Boot(unittest.TestCase):
         return boot.watch(["sh", "-c", "echo lab: begin\n" + script], self.log, timeout)
 
     def run_tests(self, *tests, end="echo lab: end 0"):
-        out, report = io.StringIO(), Report()
+        out, tally = io.StringIO(), Tally()
         script = testrun.script(tests).replace("sleep 1", end)
         with contextlib.redirect_stdout(out):
             listener = testrun.Listener(
-                tests, lambda name, results: report.add("here", name, results, self.log))
+                tests, lambda name, results: tally.add("here", name, results, self.log))
             listener.finish(boot.watch(["sh", "-ec", "echo lab: begin\n" + script], self.log, 60,
                                        listener.feed).problem)
-            return report.finish(), out.getvalue()
+            return tally.finish(), out.getvalue()
 
     def test_kernel_messages_are_cut_out_of_the_output(self):
         console = self.boot(r"printf 'ok[    1.000000] kvm: hello\r\n 1\r\nlab: end 0\r\n'")
@@ -53,7 +53,7 @@ class Boot(unittest.TestCase):
         arch = platforms.ARCHES["x86"]
         built = mock.Mock(arch=arch, flavor=platforms.flavor(arch, "default"))
         tests = [catalog.Test(f"t{number}", command) for number, command in enumerate(commands)]
-        out, report = io.StringIO(), Report()
+        out, tally = io.StringIO(), Tally()
 
         def shell(_settings, _built, _mode, script, *_more, **_named):
             return ["sh", "-ec", "echo lab: begin\n" + script.replace("sleep 1", "echo lab: end 0")]
@@ -61,8 +61,8 @@ class Boot(unittest.TestCase):
         with (mock.patch.object(boot, "command", shell), contextlib.redirect_stdout(out),
               mock.patch.object(boot, "new_log", return_value=self.log),
               mock.patch.object(testrun, "say")):
-            testrun.in_host(None, report, built, arch.modes[0], tests, [])
-            report.finish()
+            testrun.in_host(None, tally, built, arch.modes[0], tests, [])
+            tally.finish()
         return out.getvalue().splitlines()[-1]
 
     def once(self, command):

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Which tests a host runs."""
+
+import unittest
+
+from lab.core import platforms
+from lab.core.settings import LAB, Settings
+from lab.suites import catalog
+
+
+def commands(arch, flavor, mode, **variables):
+    arch = platforms.ARCHES[arch]
+    return {test.name: test.command for test in catalog.select(
+        Settings(variables), platforms.flavor(arch, flavor), platforms.mode(arch, mode))}
+
+
+class Catalog(unittest.TestCase):
+    def test_every_test_runs_somewhere_under_a_name_of_its_own(self):
+        found = {name for flavor in platforms.FLAVORS
+                 for mode in flavor.modes or [each.name for each
+                                              in platforms.ARCHES[flavor.arch].modes]
+                 for name in commands(flavor.arch, flavor.name, mode)}
+        self.assertEqual(sorted(found), sorted(test.name for test in catalog.TESTS))
+
+    def test_entries_name_only_what_exists(self):
+        modes = {mode.name for arch in platforms.ARCHES.values() for mode in arch.modes}
+        flavors = {"base", *(flavor.name for flavor in platforms.FLAVORS)}
+        for test in catalog.TESTS:
+            self.assertLessEqual({*test.modes}, modes, test.name)
+            self.assertLessEqual({*test.only_on, *test.not_on}, flavors, test.name)
+            if test.program.startswith("lab/"):
+                self.assertTrue((LAB / f"programs/{test.program[4:]}.c").exists(), test.name)
+
+    def test_the_kernel_and_the_mode_decide(self):
+        default, debug = (commands("x86", flavor, "tdp") for flavor in ("default", "debug"))
+        base = commands("x86", "default", "tdp", BASE="1")
+        self.assertEqual(debug["lru_gen_aging_test"], "lru_gen_aging_test '*/batched'")
+        for name, where in (("admin_page", [default]), ("mmu_lock_trace", [debug]),
+                            ("field_kill", [default, base])):
+            self.assertEqual([each for each in (default, debug, base) if name in each], where)
+        self.assertIn("0x000f", default["lru_gen_enabled"])
+        self.assertIn("0x0007", base["lru_gen_enabled"])
+        self.assertEqual([*commands("arm64", "default", "fwb", T="unmap,aging")],
+                         ["stage2_unmap_test"])
