@@ -58,6 +58,7 @@ TESTS = (
     # It would count KASAN's quarantine.
     _test("kvm/aging_vm_churn_test", tap=True, seconds=300, not_on=_DEBUG),
     _test("kvm/damon_aging_test", tap=True, not_on=_DEBUG),
+    _test("kvm/accessed_bits_test", tap=True, seconds=400, on_debug="'*/anon/mglru'"),
     _test("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),

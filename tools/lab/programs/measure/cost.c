@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The cost of aging, of reclaim and of guest page faults, in nanoseconds a
- * page. Under QEMU's "-icount shift=0,sleep=off" with one CPU, a nanosecond is
- * an instruction.
+ * The cost of aging, of reclaim, of the other readers of accessed bits and of
+ * guest page faults, in nanoseconds a page. Under QEMU's "-icount
+ * shift=0,sleep=off" with one CPU, a nanosecond is an instruction.
  */
 #include <getopt.h>
 #include <stdio.h>
@@ -22,6 +22,8 @@
 #define RECLAIM_STEPS		16
 #define RECLAIM_WARMUP_STEPS	4
 #define RECLAIM_FRACTION	32
+
+#define READER_TRIES		4
 
 static int to_peer[2], from_peer[2];
 static bool verbose;
@@ -254,9 +256,50 @@ static void measure_reclaim(struct workload *w, char *result, size_t size)
 		 (double)t.scanned / t.evicted, (double)t.refilled / t.evicted);
 }
 
+static void advise_cold(struct workload *w)
+{
+	kvm_madvise(w->mem, w->nr_pages * w->page_size, MADV_COLD);
+}
+
+static void clear_refs(struct workload *w)
+{
+	knob_write("/proc/self/clear_refs", "1");
+}
+
+static void read_smaps(struct workload *w)
+{
+	knob_read_key("/proc/self/smaps_rollup", "Referenced:");
+}
+
+/* On hot memory. The least of a few tries has the fewest timer ticks in it. */
+static double reader_cost(struct workload *w, void (*reader)(struct workload *w))
+{
+	u64 start, least = ULONG_MAX;
+	int i;
+
+	for (i = 0; i < READER_TRIES; i++) {
+		clear_refs(w);
+		touch_all(w);
+		settle();
+		start = host_now();
+		reader(w);
+		least = min(least, host_now() - start);
+	}
+	return (double)least / w->nr_pages;
+}
+
+static void measure_readers(struct workload *w, char *result, size_t size)
+{
+	double smaps = reader_cost(w, read_smaps);
+	double clear = reader_cost(w, clear_refs);
+
+	snprintf(result, size, " smaps=%.3f clear_refs=%.3f cold=%.3f",
+		 smaps, clear, reader_cost(w, advise_cold));
+}
+
 static void help(const char *name)
 {
-	fprintf(stderr, "usage: %s [options] aging|reclaim|fault\n%s", name, workload_usage);
+	fprintf(stderr, "usage: %s [options] aging|reclaim|readers|fault\n%s", name, workload_usage);
 	fputs("  -c COUNT  that many owners, each with -n pages, in one memcg\n"
 	      "  -H N/M    N of every M folios are hot (aging: 1/1, reclaim: 1/3)\n"
 	      "  -v        print every pass and step\n", stderr);
@@ -279,7 +322,7 @@ int main(int argc, char *argv[])
 	struct workload w = { .nr_pages = DEFAULT_PAGES };
 	char result[256] = "";
 	u64 fault_ns;
-	bool aging;
+	bool aging, readers;
 	int opt;
 
 	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "c:H:v")) != -1) {
@@ -296,11 +339,12 @@ int main(int argc, char *argv[])
 		help(argv[0]);
 
 	aging = !strcmp(argv[optind], "aging");
+	readers = !strcmp(argv[optind], "readers");
 	if (aging)
 		__TEST_REQUIRE(host_walks_page_tables(), "MGLRU does not walk page tables here");
 	else if (!strcmp(argv[optind], "reclaim"))
 		pagemaps = pagemap_buffer(&w);
-	else if (strcmp(argv[optind], "fault"))
+	else if (!readers && strcmp(argv[optind], "fault"))
 		help(argv[0]);
 
 	if (!hot_share.period)
@@ -314,6 +358,8 @@ int main(int argc, char *argv[])
 		measure_aging(&w, result, sizeof(result));
 	else if (pagemaps)
 		measure_reclaim(&w, result, sizeof(result));
+	else if (readers)
+		measure_readers(&w, result, sizeof(result));
 
 	printf("cost:%s", result);
 	if (w.vm)
