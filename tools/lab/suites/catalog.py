@@ -66,6 +66,7 @@ TESTS = (
           modes=("vhe", "nvhe", "pkvm", "nested", "fwb")),
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
     _test("mm/lru_gen_look_around", tap=True, seconds=300, modes=(*_ONCE, "nvhe"), not_on=_DEBUG),
+    _test("mm/lru_gen_page_ins", tap=True, seconds=300, modes=_ONCE, not_on=_DEBUG),
     # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
     # other pages of its process make up for them.
     _test("kvm/access_tracking_perf_test", "-b 32M -v 2", not_on=("debug", "64k")),
@@ -83,6 +84,11 @@ TESTS = (
     # It needs windows.patch, and MGLRU's walk.
     _field("idle_subscriber", "count/idle_subscriber", icount=True, modes=("tdp", "vhe"),
            only_on=("debug", "kcsan", "mutants")),
+    # Elsewhere zram takes a huge page whole, and reclaim splits none.
+    _test("lab/stress/pressure", "'memory_max/*'", "field_memory_max", tap=True, seconds=400,
+          icount=True, modes=("radix",), only_on=("default",)),
+    _test("lab/stress/pressure", "'min_ttl/*'", "field_min_ttl", tap=True, seconds=240,
+          modes=_ONCE, only_on=("default",)),
     Test("admin_page", scripts.admin_page, "kvm/memslot_modification_stress_test",
          modes=_ONCE, only_on=("default",), not_on=("base",)),
     Test("mmu_lock_trace", scripts.lock_trace, "lab/stress/locktrace", only_on=_DEBUG),

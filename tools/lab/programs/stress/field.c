@@ -18,53 +18,14 @@
 #include "../lib/host.h"
 #include "../lib/knob.h"
 #include "../lib/workload.h"
+#include "lib/scenario.h"
 
 #define NR_PAGES	256
-
-static char *map_memory(size_t size, bool shmem)
-{
-	char *mem = kvm_mmap(size, PROT_READ | PROT_WRITE,
-			     MAP_ANONYMOUS | (shmem ? MAP_SHARED : MAP_PRIVATE), -1);
-
-	if (thp_configured())
-		kvm_madvise(mem, size, MADV_NOHUGEPAGE);
-	return mem;
-}
-
-/* Only @mem, which is yet to be touched, will be in the case's memcg. */
-static struct aging_vm *create_vm(char *mem, size_t size, int nr_aliases)
-{
-	struct aging_vm *vm = aging_vm_create(AGING_VM_PLAIN);
-	int i;
-
-	for (i = 0; i < nr_aliases; i++)
-		aging_vm_add_slot(vm, AGING_GPA_BASE + i * size, mem, size);
-	aging_vm_start(vm);
-
-	TEST_ASSERT(!cg_enter_current(aging_memcgs[0].path), "Cannot enter the memcg");
-	TEST_ASSERT(!mlockall(MCL_CURRENT | MCL_ONFAULT) && !munlock(mem, size),
-		    "Cannot lock the VMM's own memory");
-	return vm;
-}
-
-static void access_pages(struct aging_vm *vm, int first, int nr, u64 old, u64 new)
-{
-	int i;
-
-	for (i = first; i < first + nr; i++)
-		aging_vcpu_access(&vm->vcpus[0], AGING_GPA_BASE + (u64)i * getpagesize(), old, new);
-	aging_vcpu_sync(&vm->vcpus[0]);
-}
 
 /* It fails if it finds too little. The callers check what it did. */
 static void evict(int nr_pages)
 {
 	cg_write_numeric(aging_memcgs[0].path, "memory.reclaim", (long)nr_pages * getpagesize());
-}
-
-static long swapped_pages(void)
-{
-	return cg_read_long(aging_memcgs[0].path, "memory.swap.current") / getpagesize();
 }
 
 /*
@@ -211,20 +172,6 @@ static void map_all_and_wait(int pipe)
 	test_write(pipe, "", 1);
 	for (;;)
 		pause();
-}
-
-/* x86 wakes sleepers only on a tick until it has settled on a clocksource. */
-static bool wait_for_precise_timers(void)
-{
-	struct timespec resolution;
-	int i;
-
-	for (i = 0; i < 5; i++, sleep(1)) {
-		clock_getres(CLOCK_MONOTONIC, &resolution);
-		if (timespec_to_ns(resolution) < 1000)
-			return true;
-	}
-	return false;
 }
 
 /* A real-time task on the same CPU runs as soon as the teardown lets it. */
