@@ -90,6 +90,8 @@ def sections() -> dict[str, list[Command]]:
                     _at("series.tree"), (v.TREE, v.KERNEL_SRC, *_CACHE)),
             Command("export", "store that tree's commits in this repository",
                     _at("series.export"), (v.TREE, *_CACHE, v.FORCE)),
+            Command("trace", "record the pages that a guest's memcached touches",
+                    _at("bench.trace"), (*_SERIES, v.OUT, v.KIT)),
             Command("figures", "write the docs' tables from the runs in docs/results",
                     _at("measure.figures"), ())],
         "Housekeeping": [

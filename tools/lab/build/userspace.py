@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..core import cache, deps, files
+from ..core import cache, deps, files, proc
 from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.proc import LabError, say
@@ -83,3 +83,11 @@ def build(settings: Settings, arch: Arch,
             make(tree, arch, folder, rules, out, goals, log)
         copies = settings.cache.scratch()
         return [Path(shutil.copy(out / goal, copies)) for goal in goals]
+
+
+def qemu_plugin(settings: Settings, name: str) -> Path:
+    """Compile a plugin for this machine's QEMU."""
+    plugin = settings.cache.scratch() / f"{name}.so"
+    proc.output(["gcc", "-O2", "-shared", "-fPIC", "-o", plugin,
+                 settings.repo / PROGRAMS / f"measure/qemu/{name}.c"])
+    return plugin

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..build import userspace
-from ..core import proc
 from ..core.proc import LabError
 from ..core.settings import Settings
 
-SOURCE = f"{userspace.PROGRAMS}/measure/qemu/calltree.c"
 OUTSIDE = "(not kernel text)"
 
 
@@ -65,10 +63,8 @@ class Counter:
         self._out = folder / "trees"
         (folder / "functions").write_text(
             "".join(f"{address:x}\n" for address in table))
-        proc.output(["gcc", "-O2", "-shared", "-fPIC", "-o",
-                     folder / "calltree.so", settings.repo / SOURCE])
         self.options = ["-plugin", ",".join((
-            f"{folder}/calltree.so", f"functions={folder}/functions",
+            str(userspace.qemu_plugin(settings, "calltree")), f"functions={folder}/functions",
             f"start={self._names.index(start)}",
             f"stop={self._names.index(stop)}", f"out={self._out}"))]
 

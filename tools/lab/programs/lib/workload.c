@@ -192,6 +192,9 @@ void workload_create(struct workload *w)
 		w->mem = create_plain(size, thp_size);
 	else
 		w->mem = create_guest(w, size);
+	if (w->fd)
+		TEST_ASSERT(mmap(w->mem, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+				 w->fd, 0) == w->mem, "Cannot map the file");
 	if (thp_configured())
 		kvm_madvise(w->mem, size, w->thp ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 

@@ -21,6 +21,7 @@ struct workload {
 	bool thp;
 	size_t nr_pages;
 	void (*guest_code)(void);	/* NULL: serve workload_touch() */
+	int fd;				/* 0, or a file to map shared */
 	pid_t leader;			/* 0, or whose memcg to share */
 
 	char *mem;

@@ -7,13 +7,13 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../lib/crowd.h"
 #include "../lib/host.h"
 #include "../lib/knob.h"
 #include "../lib/workload.h"
+#include "lib/peer.h"
 
 #define DEFAULT_PAGES		8192
 
@@ -25,50 +25,10 @@
 
 #define READER_TRIES		4
 
-static int to_peer[2], from_peer[2];
 static bool verbose;
 static int nr_owners = 1;
 static struct share hot_share;
 static u64 *pagemaps;	/* before a step of reclaim, then after it */
-
-/*
- * Return in a child, and stay behind as its peer. The child is the one to
- * measure: the selftest library may have probed KVM with a VM before main(),
- * and an mm that has ever had an MMU notifier is not a plain process's.
- */
-static void fork_from_peer(void)
-{
-	int status;
-	char byte;
-	pid_t pid;
-
-	pin_self_to_any_cpu();
-	TEST_ASSERT(!pipe(to_peer) && !pipe(from_peer), "pipe() failed");
-	pid = fork();
-	TEST_ASSERT(pid >= 0, "fork() failed");
-	if (!pid)
-		return;
-
-	close(to_peer[1]);
-	while (read(to_peer[0], &byte, 1) == 1 && write(from_peer[1], &byte, 1) == 1)
-		;
-
-	TEST_ASSERT(waitpid(pid, &status, 0) == pid && WIFEXITED(status), "The child was killed");
-	exit(WEXITSTATUS(status));
-}
-
-/*
- * Aging flushes no TLB, and an access that hits the emulator's TLB sets no
- * accessed bit. A switch to another address space empties that TLB. It also
- * tells MGLRU that this mm has run, without which reclaim does not walk it.
- */
-static void switch_to_peer(void)
-{
-	char byte = 0;
-
-	TEST_ASSERT(write(to_peer[1], &byte, 1) == 1 && read(from_peer[0], &byte, 1) == 1,
-		    "The peer process died");
-}
 
 /*
  * Sleep until just after a timer tick. Deferred work gets done meanwhile, and

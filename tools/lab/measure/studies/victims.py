@@ -1,0 +1,179 @@
+# SPDX-License-Identifier: GPL-2.0
+"""replay traces in a guest, and set its page-ins against an exact LRU's"""
+
+import lzma
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from ...core import variables as v
+from ...core.platforms import Arch, Mode
+from ...core.settings import LAB
+from .. import plot
+from ..cases import BASE, CLASSIC, STEADY, SERIES, Boot, Case, Side
+from ..store import Figures, Run
+from ..study import Goal, Study
+from ..tables import Table, number, text
+
+_GIVEN = ("zipf", "hotset", "shift")
+_RECORDED = "memcached"
+_OTHERS = (_RECORDED, "scan", "drift", "slide", "turns", "twice", "loop")
+_STREAMS = {"read": "-S read", "mmap": "-S mmap", "loop": "-S read -L"}
+_WALK = 0x0002
+_LARGE_PAGES = 270_000   # over 1 GiB, from where reclaim stays at its default priority
+_DISK = ("cat /sys/class/zram-control/hot_add >/dev/null",
+         "echo 2G >/sys/block/zram1/disksize")
+
+# Each group's title, and the side whose page-ins it may exceed by how much.
+_GROUPS = {"half": ("Half of the guest fits", "classic", 1.03),
+           "traces": ("Other traces", "classic", 1.05),
+           "room": ("Other rooms", "classic", 1.05),
+           "ways": ("Other ways to run", "classic", 1.05),
+           "large": ("A large guest", "classic", 1.03),
+           "cache": ("Page cache, in a plain process", "base", 1.02),
+           "neighbour": ("Beside an idle guest, under kswapd", "base", 0.5)}
+_EXACT = 1.10
+
+
+@dataclass(frozen=True)
+class Replay:
+    group: str
+    trace: str
+    seed: int = 1
+    room: int = 50   # percent
+    way: str = ""
+
+    def options(self, side: Side, mode: Mode) -> str:
+        if self.group == "cache":
+            backing, _, stream = self.way.partition(" beside ")
+            return f"-o process -d /dev/zram1 -b {backing} {_STREAMS.get(stream, '')}"
+        # The base takes no notice of the series' bit.
+        no_walk = "" if side is CLASSIC else f"-e {mode.enabled & ~_WALK:#x}"
+        return {"": "", "shmem": "-b shmem", "kswapd": "-k", "process": "-o process",
+                "no walk": no_walk, "1 GiB": f"-n {_LARGE_PAGES}", "idle": "-k -i"}[self.way]
+
+    def command(self, side: Side, mode: Mode) -> str:
+        # Without readahead, each refault is an access of the trace.
+        ahead = 128 * ("beside" in self.way)
+        return (f"echo {ahead} >/sys/block/zram1/queue/read_ahead_kb; "
+                f"victims -s {self.seed} -r {self.room} {self.options(side, mode)} "
+                + "/bin/" * (self.trace == _RECORDED) + self.trace)
+
+    def sides(self) -> list[Side]:
+        """The base has the first seed of the rooms that are plotted, and all page cache."""
+        if _GROUPS[self.group][1] == "base":
+            return [BASE, SERIES]
+        shown = self.seed == 1 and not self.way and (self.room == 50 or self.trace == "hotset")
+        return [*[BASE] * shown, SERIES, CLASSIC]
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (
+            text(self.trace), text(self.way), f"seed {self.seed:d}" * (self.group == "half"),
+            f"room {self.room:d}%" * (self.room != 50))))
+
+
+def _plan(arch: Arch, mode: Mode) -> list[Replay]:
+    ways = ("shmem", "kswapd", "process", *["no walk"] * mode.walks)
+    streams = [f"{hot} beside {stream}" for stream in ("read", "mmap") for hot in (stream, "anon")]
+    return [*(Replay("half", trace, seed) for trace in _GIVEN for seed in (1, 2, 3)),
+            *(Replay("traces", trace) for trace in _OTHERS),
+            *(Replay("room", trace, room=room) for trace in _GIVEN for room in (30, 40, 60, 70)),
+            *(Replay("ways", trace, way=way) for way in ways for trace in _GIVEN),
+            *(Replay("cache", trace, way=way) for way in ("read", "mmap", "mixed")
+              for trace in _GIVEN),
+            *(Replay("cache", "hotset", way=way) for way in (*streams, "anon beside loop")),
+            Replay("neighbour", "hotset", room=100, way="idle"),
+            *[Replay("large", "hotset", way="1 GiB")] * (arch.name == "x86")]
+
+
+def _results(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
+    """Each case that has a sample on all of its sides."""
+    for params in run.cases("series"):
+        replay = Replay(**params)
+        if all(params in run.cases(side.name) for side in replay.sides()):
+            yield replay, {side.name: run.find(side.name, **params) for side in replay.sides()}
+
+
+class Against(Goal):
+    """Not every case runs on the base."""
+
+    def cells(self) -> list[str]:
+        return [number(self.base) if self.base else "", *super().cells()[1:]]
+
+
+class Victims(Study):
+    program = "victims"
+    variables = (v.T,)
+    unit = "Page-ins:"
+
+    def files(self, arch: Arch) -> list[Path]:
+        trace = self.settings.cache.scratch() / _RECORDED
+        trace.write_bytes(lzma.decompress((LAB / f"traces/{_RECORDED}.xz").read_bytes()))
+        return [*super().files(arch), trace]
+
+    def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
+        # kswapd's cases lock all spare memory, and must not find the programs swappable.
+        small = Boot((*STEADY, *_DISK), 256 if arch.page_size == 4096 else 1024,
+                     "rootfstype=ramfs")
+        for replay in _plan(arch, mode):
+            large = replay.group == "large"
+            boot = replace(small, name=replay.group, memory_mib=2048 if large else small.memory_mib)
+            for side in replay.sides():
+                yield Case(side, asdict(replay), replay.command(side, mode), boot,
+                           seconds=600 if large else 3 if replay.group == "cache" else 10,
+                           label=f"{replay.group}: {replay}")
+
+    def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
+        if bool(figures["enabled"]) == (case.side is CLASSIC):
+            raise ValueError(f"lru_gen/enabled read {int(figures['enabled']):#x}")
+        return figures
+
+    def goals(self, run: Run) -> Iterator[Goal]:
+        for replay, sides in _results(run):
+            _, other, limit = _GROUPS[replay.group]
+            base, series = sides.get("base", {}).get("page_ins", 0), sides["series"]
+            if replay.group == "neighbour":
+                yield Goal("the idle guest's pages", sides["base"]["neighbour"],
+                           series["neighbour"], limit, ("the busy one's", series["room"]))
+                continue
+            yield Against(str(replay), base, series["page_ins"], limit,
+                          (other, sides[other]["page_ins"]))
+            if replay.group == "half":
+                yield Against(str(replay), base, series["page_ins"], _EXACT,
+                              ("exact LRU", series["exact"]))
+
+    def extracts(self, run: Run) -> dict[str, Table]:
+        def ratio(page_ins: float, other: float) -> str:
+            return f"{page_ins / other:.2f}" if other else ""
+
+        tables = {}
+        for group, (title, other, _) in _GROUPS.items():
+            names = ("base", "series", "classic")[:2 + (other == "classic")]
+            rows = [[str(replay), *(ratio(sides[name]["page_ins"], sides[name]["exact"])
+                                    if name in sides else "" for name in names),
+                     ratio(sides["series"]["page_ins"], sides[other]["page_ins"])]
+                    for replay, sides in _results(run) if replay.group == group]
+            if rows:
+                tables[group] = Table(f"{title}. Page-ins, divided by an exact LRU's:",
+                                      ("trace", *names, f"series ÷ {other}"), rows)
+        return tables
+
+    def tables(self, run: Run) -> dict[str, Table]:
+        rows = [[name, *(number(figures[key]) for key in ("page_ins", "room", "neighbour"))]
+                for replay, sides in _results(run) if replay.group == "neighbour"
+                for name, figures in sides.items()]
+        return {"idle": Table("Two guests, with room for one:", (
+            "side", "the busy one's page-ins", "its pages", "the idle one's pages at the end"),
+            rows)} if rows else {}
+
+    def plots(self, run: Run) -> dict[str, str]:
+        lines: dict[str, list[tuple[float, float]]] = {}
+        for replay, sides in _results(run):
+            if replay.trace == "hotset" and replay.seed == 1 and not replay.way:
+                for name, figures in sides.items():
+                    lines.setdefault(name, []).append((replay.room, figures["page_ins"]))
+                lines.setdefault("exact LRU", []).append((replay.room, sides["series"]["exact"]))
+        if len(lines.get("series", ())) < 2:
+            return {}
+        return {"plot": plot.lines(f"hotset on {run.arch.name}, emulated",
+                                   "room, % of the guest", "page-ins", lines)}

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Seeded traces of page accesses, and what an exact LRU makes of them. */
+#include <linux/kernel.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "accesses.h"
+
+#define ACCESSES_PER_PAGE	12
+
+/* A pattern returns the rank of access @i, among @n pages. docs/victims.md describes each. */
+typedef size_t pattern_fn(size_t i, size_t n);
+
+static unsigned short state[3];
+static double *weights;		/* of the ranks up to each one, for zipf() */
+
+static void *allocate(size_t count, size_t size)
+{
+	void *array = calloc(count, size);
+
+	TEST_ASSERT(array, "Out of memory");
+	return array;
+}
+
+static size_t below(size_t limit)
+{
+	return erand48(state) * limit;
+}
+
+static size_t zipf(size_t i, size_t n)
+{
+	double weight = erand48(state) * weights[n - 1];
+	size_t low = 0, high = n - 1;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (weights[middle] < weight)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static size_t hotset(size_t i, size_t n)
+{
+	size_t hot = n * 2 / 5;
+
+	return below(10) ? below(hot) : hot + below(n - hot);
+}
+
+static size_t shift(size_t i, size_t n)
+{
+	size_t phase = i * 6 / (n * ACCESSES_PER_PAGE);
+
+	return (phase * n / 5 + below(n * 2 / 5)) % n;
+}
+
+static size_t loop(size_t i, size_t n)
+{
+	return i % (n * 3 / 5);
+}
+
+static size_t scan(size_t i, size_t n)
+{
+	size_t hot = n * 3 / 10;
+
+	return i % 4 ? below(hot) : hot + i / 4 % (n - hot);
+}
+
+static size_t drift(size_t i, size_t n)
+{
+	return (zipf(i, n) + n - i / (2 * ACCESSES_PER_PAGE)) % n;
+}
+
+static size_t slide(size_t i, size_t n)
+{
+	return (i / 8 + below(n * 2 / 5)) % n;
+}
+
+static size_t turns(size_t i, size_t n)
+{
+	size_t phase = i * 8 / (n * ACCESSES_PER_PAGE);
+
+	return phase % 2 * n / 2 + below(n * 7 / 20);
+}
+
+static size_t twice(size_t i, size_t n)
+{
+	size_t hot = n / 5;
+
+	return i % 2 ? below(hot) : hot + (i / 4 + (i % 4 ? n / 6 : 0)) % (n - hot);
+}
+
+static const struct {
+	const char *name;
+	pattern_fn *rank;
+} patterns[] = {
+	{ "zipf", zipf }, { "hotset", hotset }, { "shift", shift }, { "loop", loop },
+	{ "scan", scan }, { "drift", drift }, { "slide", slide }, { "turns", turns },
+	{ "twice", twice },
+};
+
+/* Ranks are shuffled over the pages, so that neighbours say nothing of each other. */
+static struct accesses generate(pattern_fn *rank, size_t n, int seed)
+{
+	struct accesses a = { .length = n * ACCESSES_PER_PAGE, .nr_pages = n };
+	u32 *page_of = allocate(n, sizeof(*page_of));
+	size_t i, other;
+
+	state[2] = seed;
+	state[1] = seed >> 16;
+	weights = allocate(n, sizeof(*weights));
+	for (i = 0; i < n; i++) {
+		other = below(i + 1);
+		page_of[i] = page_of[other];
+		page_of[other] = i;
+		weights[i] = (i ? weights[i - 1] : 0) + 1.0 / (i + 1);
+	}
+
+	a.pages = allocate(a.length, sizeof(*a.pages));
+	for (i = 0; i < a.length; i++)
+		a.pages[i] = page_of[rank(i, n)];
+
+	free(weights);
+	free(page_of);
+	return a;
+}
+
+static struct accesses load(const char *path)
+{
+	FILE *file = fopen(path, "r");
+	struct accesses a = {};
+	size_t i;
+	u32 page;
+
+	TEST_ASSERT(file, "Cannot open %s", path);
+	while (fscanf(file, "%u", &page) == 1)
+		a.length++;
+	TEST_ASSERT(feof(file) && a.length, "Entry %zu of %s is no page number",
+		    a.length + 1, path);
+
+	rewind(file);
+	a.pages = allocate(a.length, sizeof(*a.pages));
+	for (i = 0; i < a.length && fscanf(file, "%u", &a.pages[i]) == 1; i++)
+		a.nr_pages = max(a.nr_pages, (size_t)a.pages[i] + 1);
+
+	fclose(file);
+	return a;
+}
+
+struct accesses accesses_create(const char *name, size_t nr_pages, int seed)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(patterns); i++) {
+		if (!strcmp(name, patterns[i].name))
+			return generate(patterns[i].rank, nr_pages, seed);
+	}
+
+	TEST_ASSERT(name[0] == '/', "'%s' is neither a pattern nor an absolute path", name);
+	return load(name);
+}
+
+static u32 page_at(const struct accesses *a, size_t time)
+{
+	return time < a->nr_pages ? time : a->pages[time - a->nr_pages];
+}
+
+/* The pages in the LRU are those that were last accessed at or after @oldest. */
+long accesses_lru_misses(const struct accesses *a, size_t room, size_t from)
+{
+	long *last = allocate(a->nr_pages, sizeof(*last));
+	long time, oldest = 0, misses = 0;
+	size_t held = 0;
+
+	memset(last, -1, a->nr_pages * sizeof(*last));
+	for (time = 0; time < a->nr_pages + a->length; time++) {
+		u32 page = page_at(a, time);
+
+		if (last[page] < oldest) {
+			misses += time >= a->nr_pages + from;
+			held++;
+		}
+		last[page] = time;
+
+		for (; held > room; oldest++)
+			held -= last[page_at(a, oldest)] == oldest;
+	}
+
+	free(last);
+	return misses;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef LAB_ACCESSES_H
+#define LAB_ACCESSES_H
+
+#include "test_util.h"
+
+/* A trace: the pages that are accessed, in order. */
+struct accesses {
+	u32 *pages;
+	size_t length;
+	size_t nr_pages;
+};
+
+/* @name is that of a pattern, or the absolute path of a file with a page number a line. */
+struct accesses accesses_create(const char *name, size_t nr_pages, int seed);
+
+/*
+ * The misses, from access number @from on, of an exact LRU that holds @room
+ * pages and has seen every page once, in order, before the trace.
+ */
+long accesses_lru_misses(const struct accesses *a, size_t room, size_t from);
+
+#endif /* LAB_ACCESSES_H */

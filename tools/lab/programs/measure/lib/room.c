@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Make memory short, for a memcg or for the whole host. */
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cgroup_util.h"
+#include "knob_util.h"
+#include "kvm_util.h"
+#include "../../lib/host.h"
+#include "room.h"
+
+void room_limit(const char *memcg, long nr_pages)
+{
+	long limit = nr_pages * getpagesize(), excess;
+
+	while ((excess = cg_read_long(memcg, "memory.current") - limit) > 0)
+		host_reclaim(memcg, excess);
+	TEST_ASSERT(!cg_write_numeric(memcg, "memory.max", limit), "Cannot limit %s", memcg);
+}
+
+static long pages_until_kswapd_wakes(void)
+{
+	long pages = 0, value;
+	char line[256];
+	FILE *file;
+
+	knob_write("/proc/sys/vm/stat_refresh", "1");
+	file = fopen("/proc/zoneinfo", "r");
+	TEST_ASSERT(file, "Cannot open /proc/zoneinfo");
+	while (fgets(line, sizeof(line), file)) {
+		if (sscanf(line, " pages free %ld", &value) == 1)
+			pages += value;
+		else if (sscanf(line, " low %ld", &value) == 1)
+			pages -= value;
+	}
+	fclose(file);
+	return pages;
+}
+
+static struct {
+	void *mem;
+	size_t size;
+} locked[2];
+
+static void lock_pages(int i, long nr_pages)
+{
+	locked[i].size = nr_pages * getpagesize();
+	locked[i].mem = kvm_mmap(locked[i].size, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1);
+}
+
+void room_take_from_host(const char *memcg, long nr_pages)
+{
+	char root[PATH_MAX];
+
+	TEST_ASSERT(!cg_find_unified_root(root, sizeof(root), NULL) && !cg_enter_current(root),
+		    "Cannot leave %s", memcg);
+
+	/* Page tables take room too, so come close first. */
+	lock_pages(0, pages_until_kswapd_wakes() * 9 / 10);
+	lock_pages(1, pages_until_kswapd_wakes() + nr_pages);
+
+	TEST_ASSERT(!cg_enter_current(memcg), "Cannot enter %s", memcg);
+}
+
+void room_give_back(const char *memcg)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(locked) && locked[i].mem; i++)
+		kvm_munmap(locked[i].mem, locked[i].size);
+	TEST_ASSERT(!cg_write(memcg, "memory.max", "max"), "Cannot lift the limit of %s", memcg);
+}
+
+long room_resident(char *mem, size_t nr_pages)
+{
+	size_t page_size = getpagesize(), page, count, i;
+	unsigned char in_core[512];
+	long resident = 0;
+
+	for (page = 0; page < nr_pages; page += count) {
+		count = min(nr_pages - page, sizeof(in_core));
+		TEST_ASSERT(!mincore(mem + page * page_size, count * page_size, in_core),
+			    "mincore() failed");
+		for (i = 0; i < count; i++)
+			resident += in_core[i] & 1;
+	}
+	return resident;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef LAB_ROOM_H
+#define LAB_ROOM_H
+
+#include "test_util.h"
+
+/* Reclaim @memcg down to @nr_pages, and keep it there. */
+void room_limit(const char *memcg, long nr_pages);
+
+/* Lock all free memory and @nr_pages more, which kswapd has to find. */
+void room_take_from_host(const char *memcg, long nr_pages);
+
+/* Undo either. */
+void room_give_back(const char *memcg);
+
+long room_resident(char *mem, size_t nr_pages);
+
+#endif /* LAB_ROOM_H */

@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Replay a trace in memory of which only a part fits, and count the page-ins
+ * beside those of an exact LRU that has the same mean room.
+ */
+#include <fcntl.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ucall_common.h"
+#include "../lib/host.h"
+#include "../lib/knob.h"
+#include "../lib/workload.h"
+#include "lib/accesses.h"
+#include "lib/peer.h"
+#include "lib/room.h"
+
+#define DEFAULT_PAGES	4096
+
+/* An access that hits the emulator's TLB sets no accessed bit: empty it this often. */
+#define BURST		512
+#define ROOM_SAMPLES	64
+/* The accesses of the trace for each page of the stream. */
+#define STREAM_PERIOD	4
+
+enum backing { ANON, SHMEM, MMAP, READ, MIXED, NONE };
+
+static const char * const backing_names[] = { "anon", "shmem", "mmap", "read", "mixed" };
+
+static struct {
+	char *mem;
+	size_t page_size;
+	bool write;
+	int length;
+	u32 pages[BURST];
+} burst;
+
+static enum backing backing, stream = NONE;
+static bool stream_loops;
+static struct accesses trace;
+static int disk = -1;
+static char *disk_map;
+
+static void access_pages(void)
+{
+	int i;
+
+	for (i = 0; i < burst.length; i++) {
+		struct page_head *head = (void *)(burst.mem + burst.pages[i] * burst.page_size);
+		u64 nr_touches = READ_ONCE(head->nr_touches);
+
+		if (burst.write)
+			WRITE_ONCE(head->nr_touches, nr_touches + 1);
+	}
+}
+
+static void guest_code(void)
+{
+	for (;;) {
+		access_pages();
+		GUEST_SYNC(0);
+	}
+}
+
+static void read_from_disk(size_t page)
+{
+	struct page_head head;
+
+	TEST_ASSERT(pread(disk, &head, sizeof(head), page * getpagesize()) == sizeof(head),
+		    "Cannot read page %zu of the disk", page);
+}
+
+/* Access @pages, or else each page in turn, from number @first to a burst's end or @end. */
+static void run_burst(struct workload *w, const u32 *pages, size_t first, size_t end)
+{
+	size_t i;
+
+	switch_to_peer();
+	burst.length = 0;
+	for (i = first; i < min(first + BURST, end); i++) {
+		size_t page = pages ? pages[i] : i;
+
+		if (backing == READ)
+			read_from_disk(page);
+		else if (backing != MIXED)
+			burst.pages[burst.length++] = page;
+		else if (page % 2)
+			read_from_disk(page / 2);
+		else
+			burst.pages[burst.length++] = page / 2;
+	}
+
+	if (w->vm) {
+		sync_global_to_guest(w->vm, burst);
+		workload_run_guest(w);
+	} else {
+		access_pages();
+	}
+	w->nr_touches += burst.write * burst.length;
+}
+
+static void touch_all(struct workload *w)
+{
+	size_t page;
+
+	for (page = 0; page < trace.nr_pages; page += BURST)
+		run_burst(w, NULL, page, trace.nr_pages);
+}
+
+/* The stream lies on the disk, behind the pages of the trace. */
+static void run_stream(size_t time)
+{
+	size_t i;
+
+	for (i = time / STREAM_PERIOD; i < (time + BURST) / STREAM_PERIOD; i++) {
+		size_t page = trace.nr_pages + (stream_loops ? i % trace.nr_pages : i);
+
+		if (stream == READ)
+			read_from_disk(page);
+		else
+			READ_ONCE(disk_map[page * burst.page_size]);
+	}
+}
+
+static long resident(struct workload *w)
+{
+	return room_resident(w->mem, w->nr_pages) +
+	       (backing == MIXED ? room_resident(disk_map, w->nr_pages) : 0);
+}
+
+static void create(struct workload *w)
+{
+	size_t size;
+
+	w->nr_pages = backing == MIXED ? (trace.nr_pages + 1) / 2 : trace.nr_pages;
+	size = w->nr_pages * getpagesize();
+	if (backing == SHMEM) {
+		w->fd = memfd_create("victims", 0);
+		TEST_ASSERT(w->fd > 0 && !ftruncate(w->fd, size), "Cannot create a memfd");
+	} else if (backing == MMAP || backing == READ) {
+		w->fd = disk;
+	}
+	w->guest_code = guest_code;
+	workload_create(w);
+
+	burst.mem = w->vm ? (char *)WORKLOAD_GUEST_ADDR : w->mem;
+	burst.page_size = w->page_size;
+	burst.write = w->fd != disk;
+
+	/* Page cache starts out clean, and with no history. */
+	if (!burst.write) {
+		TEST_ASSERT(!fsync(disk), "fsync() failed");
+		kvm_madvise(w->mem, size, MADV_DONTNEED);
+		TEST_ASSERT(!posix_fadvise(disk, 0, 0, POSIX_FADV_DONTNEED), "fadvise() failed");
+	}
+	touch_all(w);
+}
+
+/* Fork an owner of as much memory, which uses all of it for a few generations and stops. */
+static pid_t start_neighbour(struct workload *w)
+{
+	pid_t pid = fork();
+	int i, status;
+
+	if (pid) {
+		TEST_ASSERT(pid > 0 && waitpid(pid, &status, WUNTRACED) == pid &&
+			    WIFSTOPPED(status), "The neighbour failed");
+		return pid;
+	}
+
+	create(w);
+	for (i = 0; i < 4; i++) {
+		if (host_lru_gen())
+			host_age(w->memcg);
+		touch_all(w);
+	}
+	raise(SIGSTOP);
+
+	printf(" neighbour=%ld", resident(w));
+	fflush(stdout);
+	workload_destroy(w);
+	_exit(0);
+}
+
+static void finish_neighbour(pid_t pid)
+{
+	int status;
+
+	fflush(stdout);
+	kill(pid, SIGCONT);
+	TEST_ASSERT(waitpid(pid, &status, 0) == pid && !status, "The neighbour failed");
+}
+
+/* Nothing else pages in on this host, so its counters are the trace's. */
+static long page_ins(void)
+{
+	knob_write("/proc/sys/vm/stat_refresh", "1");
+	return knob_vmstat("pswpin") + knob_vmstat("workingset_refault_file");
+}
+
+/* The first third warms up. Leave the figures in @result. */
+static void replay(struct workload *w, char *result, size_t size)
+{
+	size_t warm = trace.length / 3 / BURST * BURST, time;
+	size_t period = ((trace.length - warm) / BURST / ROOM_SAMPLES + 1) * BURST;
+	long room = 0, samples = 0, count = 0;
+	u64 start = 0;
+
+	for (time = 0; time < trace.length; time += BURST) {
+		if (time == warm) {
+			count = -page_ins();
+			start = host_now();
+		}
+
+		run_burst(w, trace.pages, time, trace.length);
+		if (stream != NONE)
+			run_stream(time);
+		host_flush_stats(w->memcg);
+
+		if (time >= warm && !((time - warm) % period)) {
+			room += resident(w);
+			samples++;
+		}
+	}
+
+	start = host_now() - start;
+	count += page_ins();
+	room_give_back(w->memcg);
+	snprintf(result, size, " page_ins=%ld exact=%ld room=%ld time_us=%lu", count,
+		 accesses_lru_misses(&trace, room / samples, warm), room / samples, start / 1000);
+}
+
+static void help(const char *name)
+{
+	fprintf(stderr, "usage: %s [options] PATTERN|/FILE\n%s", name, workload_usage);
+	fputs("  -r PERCENT  of the memory that fits (default: 50)\n"
+	      "  -s SEED     of the pattern\n"
+	      "  -b BACKING  anon (default), shmem, or with -d: mmap, read, or mixed, in which\n"
+	      "              every other page is anon and the rest are read\n"
+	      "  -S mmap|read  with -d: also stream over the disk once\n"
+	      "  -L          with -S: loop over as many pages as the trace has\n"
+	      "  -d DEVICE   a block device to overwrite\n"
+	      "  -k          lock the host's memory, and set no limit\n"
+	      "  -i          with -k: share the room with an idle owner of the same size\n",
+	      stderr);
+	exit(KSFT_FAIL);
+}
+
+static enum backing parse_backing(const char *name)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(backing_names); i++) {
+		if (!strcmp(name, backing_names[i]))
+			return i;
+	}
+
+	fprintf(stderr, "unknown backing '%s'\n", name);
+	exit(KSFT_FAIL);
+}
+
+int main(int argc, char *argv[])
+{
+	struct workload w = { .nr_pages = DEFAULT_PAGES };
+	bool kswapd = false, idle = false;
+	int opt, seed = 1, percent = 50;
+	pid_t neighbour = 0;
+	char result[128];
+	long room;
+
+	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:ikLr:s:S:")) != -1) {
+		if (opt == 'b')
+			backing = parse_backing(optarg);
+		else if (opt == 'd')
+			disk = open_path_or_exit(optarg, O_RDWR | O_EXCL);
+		else if (opt == 'i')
+			idle = true;
+		else if (opt == 'k')
+			kswapd = true;
+		else if (opt == 'L')
+			stream_loops = true;
+		else if (opt == 'r')
+			percent = atoi_positive("The room", optarg);
+		else if (opt == 's')
+			seed = atoi_positive("The seed", optarg);
+		else if (opt == 'S')
+			stream = parse_backing(optarg);
+		else if (!workload_parse_option(&w, opt, optarg))
+			help(argv[0]);
+	}
+	if (optind != argc - 1 || (idle && !kswapd) ||
+	    (stream != NONE && stream != MMAP && stream != READ) ||
+	    (disk < 0 && (backing >= MMAP || stream != NONE)))
+		help(argv[0]);
+
+	fork_from_peer();
+	trace = accesses_create(argv[optind], w.nr_pages, seed);
+	if (disk >= 0)
+		disk_map = kvm_mmap(lseek(disk, 0, SEEK_END), PROT_READ, MAP_SHARED, disk);
+
+	if (idle)
+		neighbour = start_neighbour(&w);
+	create(&w);
+
+	room = trace.nr_pages * percent / 100;
+	if (kswapd)
+		room_take_from_host(w.memcg, trace.nr_pages * (1 + idle) - room);
+	else
+		room_limit(w.memcg, room);
+	replay(&w, result, sizeof(result));
+
+	printf("victims:%s", result);
+	workload_print(&w);
+	if (neighbour)
+		finish_neighbour(neighbour);
+	printf("\n");
+
+	workload_destroy(&w);
+	return KSFT_PASS;
+}
