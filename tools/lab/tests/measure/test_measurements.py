@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
-"""How make cost, demo, stall and unmap plan their cases and judge them."""
+"""How make cost, demo, readers, stall and unmap plan their cases and judge them."""
 
+import shutil
 import unittest
 from dataclasses import asdict
+from pathlib import Path
 
 from lab.core import markdown, platforms
 from lab.core.proc import LabError
-from lab.core.settings import Settings
+from lab.core.settings import LAB, Settings
 from lab.measure import hosts, report
 from lab.measure.cases import SERIES
 from lab.measure.jobs import Job
@@ -167,3 +169,29 @@ class Unmap(Rig):
         self.assertEqual((self.status, len(self.saved())), (1, 4))
         with self.assertRaisesRegex(LabError, "T matches no case"):
             self.make("unmap", T="pentium")
+
+
+class Pages(Rig):
+    guest = 125
+
+    def answer(self, boot, command):
+        if command.endswith(" readers"):
+            return "cost: cold=1 clear_refs=2 smaps=3"
+        return next(filter(None, (kind.answer(self, boot, command)
+                                  for kind in (Counts, Stall, Unmap))), None)
+
+    def test_the_studies_fill_every_table_of_their_pages(self):
+        self.out, self.waits = self.repo / "docs/results", ([9] * 2, [0] * 2)
+        for target in ("cost", "readers", "stall", "unmap"):
+            self.make(target, ARCH="all", ROUNDS="1")
+        pages = [Path(shutil.copy(LAB.parents[1] / "docs" / name, self.out.parent))
+                 for name in ("performance.md", "unmap.md")]
+        (self.repo / "README.md").write_text("<!-- figures: cost headline -->\n<!-- end -->\n")
+        self.make("figures")
+        text = "".join(page.read_text() for page in (*pages, self.repo / "README.md"))
+        self.assertEqual(text.count("No run is saved"), 0)
+        self.assertEqual(cells(text, "x86 (tdp)", "MADV_COLD"), ["1 → 1"] * 2)
+        self.assertEqual(cells(text, "delete, 1024 MiB: TLB invalidations"),
+                         ["262,657 → 33", "", "", "262,657 → 33"])
+        self.assertEqual(cells(text, "powerpc (radix)", "an eviction, above a process's"),
+                         ["900", "**25.0**", ""])
