@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The goals and tables of make victims, on invented samples."""
+
+import unittest
+from xml.etree import ElementTree
+
+from lab.core import platforms
+from lab.core.settings import Settings
+from lab.measure.cases import CLASSIC
+from lab.measure.studies.victims import Victims
+
+from .rig import X86, cells, invent
+
+STUDY = Victims(Settings({}))
+
+
+def run_with(series, exact=1000, arch=X86):
+    """The classic LRU has 1,000 page-ins in every case, and the base 2,000."""
+    page_ins = {"classic": 1000, "base": 2000, "series": series}
+    return invent(STUDY, arch, arch.modes[0], lambda case: {
+        "page_ins": page_ins[case.side.name], "exact": exact, "room": 500, "neighbour": 7})
+
+
+def missed(run):
+    """What each missed goal is held against, and by what limit."""
+    return {goal.cells()[-1] for goal in STUDY.goals(run) if not goal.met()}
+
+
+class Goals(unittest.TestCase):
+    def test_each_limit_is_met_and_one_page_in_more_misses_it(self):
+        tighter = set()
+        for series, limit in ((1030, "1.03 x classic"), (1050, "1.05 x classic"),
+                              (1100, "1.10 x exact LRU"), (2040, "1.02 x base")):
+            self.assertEqual(missed(run_with(series)), tighter)
+            tighter.add(limit)
+            self.assertEqual(missed(run_with(series + 1)), tighter)
+
+    def test_the_classic_lru_is_no_excuse_for_missing_the_exact_one(self):
+        self.assertEqual(missed(run_with(1000, exact=900)), {"1.10 x exact LRU"})
+
+    def test_a_case_that_the_base_does_not_run_has_no_figure_for_it(self):
+        base = {goal.name: goal.cells()[0] for goal in STUDY.goals(run_with(1000))}
+        self.assertEqual((base["zipf, seed 1"], base["zipf, seed 2"]), ("2,000", ""))
+
+    def test_a_case_that_lacks_a_side_is_not_judged(self):
+        run = run_with(1500)
+        run.samples = [sample for sample in run.samples if sample["side"] != "classic"]
+        self.assertEqual({goal.reference[0] for goal in STUDY.goals(run)}, {"base"})
+
+    def test_only_the_classic_side_has_mglru_off(self):
+        for case in STUDY.cases(X86, X86.modes[0]):
+            right, wrong = (0, 15) if case.side is CLASSIC else (15, 0)
+            STUDY.accept(None, case, {"enabled": right})
+            with self.assertRaisesRegex(ValueError, "lru_gen/enabled read"):
+                STUDY.accept(None, case, {"enabled": wrong})
+
+
+class Tables(unittest.TestCase):
+    def test_page_ins_are_divided_by_an_exact_lrus(self):
+        for arch in platforms.ARCHES.values():
+            tables = STUDY.extracts(run_with(900, exact=500, arch=arch))
+            self.assertEqual(cells(tables["half"], "zipf, seed 1"),
+                             ["4.00", "1.80", "2.00", "0.90"])
+            self.assertEqual(cells(tables["cache"], "zipf, read"), ["4.00", "1.80", "0.45"])
+
+    def test_the_idle_guest(self):
+        self.assertEqual(STUDY.tables(run_with(900))["idle"].rows,
+                         [["base", "2,000", "500", "7"], ["series", "900", "500", "7"]])
+
+    def test_the_plot_has_five_rooms_on_each_of_four_lines(self):
+        page = ElementTree.fromstring(STUDY.plots(run_with(900))["room"])
+        self.assertEqual(len(page.findall("{*}circle")), 20)
