@@ -66,7 +66,7 @@ class Rig(unittest.TestCase):
         self.addCleanup(manager.__exit__, None, None, None)
         return manager.__enter__()
 
-    def _kernel(self, settings, arch, patched, flavor):
+    def _kernel(self, settings, arch, patched=True, flavor=None):
         return mock.Mock(arch=arch, patched=patched, version="7.3.8", build_dir=self.folder,
                          image=self.folder / "image",
                          flavor=flavor or platforms.flavor(arch, settings.flavor))

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The targets that run tests, with hosts that only pretend to boot."""
+
+import re
+from pathlib import Path
+from unittest import mock
+
+from lab.core import platforms
+from lab.core.proc import LabError
+from lab.core.settings import LAB
+from lab.host import boot
+from lab.suites import catalog, debtest
+
+from ..measure.rig import ARM64, Rig
+
+# The rig replaces it. Here it is real, and QEMU is not.
+RUN = boot.run
+
+
+class Runners(Rig):
+    """prints(boot, test) gives the lines of a test, or of a script that has none."""
+
+    def setUp(self):
+        super().setUp()
+        self.repo = LAB.parents[1]
+        for name, fake in (("host.boot.run", RUN), ("host.boot.command", self.qemu),
+                           ("series.overlay.get", lambda _: {}),
+                           ("build.userspace.build", lambda _, arch, names: [*map(Path, names)])):
+            self.enterContext(mock.patch(f"lab.{name}", fake))
+        self.prints = lambda boot, test: ["1..1", "ok 1 a"]
+
+    def qemu(self, settings, kernel, mode, script, files, smp, icount, memory, append, options):
+        host = mock.Mock(kernel=kernel, mode=mode, script=script, files=[*map(str, files)],
+                         icount=icount, append=append, options=options)
+        self.boots.append(host)
+        lines = [line for test in re.findall(r"lab: status %d of (\S+)\\n", script)
+                 for line in (*self.prints(host, test), f"lab: status 0 of {test}")]
+        return ["printf", r"%s\n", "lab: begin", *(lines or self.prints(host, "")), "lab: end 0"]
+
+    def test_a_new_test_is_one_entry(self):
+        entry = catalog._test("kvm/my_test", "-n 8", tap=True, modes=("tdp",))
+        with mock.patch.object(catalog, "TESTS", (*catalog.TESTS, entry)):
+            self.assertEqual(self.make("test", ARCH="all", T="my_test"),
+                             "PASS x86/tdp my_test\n1 passed, 0 failed, 0 skipped\n")
+        host, = self.boots
+        self.assertEqual(host.files, ["kvm/my_test"])
+        self.assertIn("( my_test -n 8 )", host.script)
+
+    def test_tests_that_count_instructions_get_a_boot_of_their_own(self):
+        self.make("test", ARCH="x86", T="field_kill,field_stall")
+        self.assertCountEqual([(host.icount, "kill" in host.script) for host in self.boots],
+                              [(True, True), (False, False)])
+
+    def test_a_failed_build_or_boot_is_one_failure(self):
+        for step, name in (("build", "build.kernel.build"), ("boot", "host.boot.command")):
+            with mock.patch(f"lab.{name}", side_effect=LabError("why")):
+                text = self.make("test-full", ARCH="x86", T="enabled")
+            self.assertIn(f"FAIL x86-nobatch {step}: why\n", text)
+            self.assertEqual((self.status, text.splitlines()[-1]),
+                             (1, "0 passed, 2 failed, 0 skipped"))
+
+    def test_a_package_gets_the_tests_that_are_marked_for_it(self):
+        built = self._kernel(None, ARM64, True, platforms.flavor(ARM64, "default"))
+        with mock.patch.object(debtest, "unpack", return_value=built):
+            self.assertIn("PASS arm64/vhe lru_gen_aging_test\n2 passed",
+                          self.make("test-deb", DEB=__file__))
+            with self.assertRaisesRegex(LabError, "T matches no test"):
+                self.make("test-deb", DEB=__file__, T="field_kill")
+
+    def test_mm_compares_one_boot_of_each_kernel(self):
+        self.assertIn("x86/tdp: 0 differ", self.make("test-mm", ARCH="x86", T="cow"))
+        self.assertCountEqual([(host.kernel.patched, host.icount, host.mode.cpu, host.append)
+                               for host in self.boots],
+                              [(patched, True, "max,-erms,-fsrm,-fsrs",
+                                "loglevel=4 panic_on_warn=1 mem=2040M") for patched in (0, 1)])
+        self.prints = lambda host, test: ["1..1", "not " * host.kernel.patched + "ok 1 a"]
+        self.assertIn("DIFFERS cow #1: a: base passed, series failed",
+                      self.make("test-mm", ARCH="arm64", T="cow"))
+        self.assertEqual(self.status, 1)
+
+    def test_a_mutant_runs_in_its_mode_and_must_be_caught(self):
+        caught = ["3 folios are wrong about being young", "[    1.000000] WARNING: x"]
+        self.prints = lambda host, test: ["lab: mutated", *caught * (host.mode.name == "pkvm")]
+        text = self.make("mutants", ARCH="all", T="fallback_skipped")
+        self.assertRegex(text, "MISSED x86 .* it survived: see .*\nCAUGHT arm64 .*being young\n")
+        self.assertEqual((self.status, text.splitlines()[-1]), (1, "1 caught, 2 missed"))
+        self.assertEqual({(host.kernel.flavor.name, *host.files) for host in self.boots},
+                         {("mutants", "kvm/lru_gen_aging_test")})
+
+    def test_stress_has_two_nodes_and_tells_its_seed(self):
+        self.assertIn("PASS arm64-debug/vhe SEED=7",
+                      self.make("stress", ARCH="all", SEED="7", MINUTES="2"))
+        x86, arm64, powerpc = self.boots
+        self.assertEqual((x86.append, arm64.options.count("-numa")), ("numa=fake=2", 2))
+        self.assertRegex(powerpc.script, "stress -t 120 -s 7 -r '.*insmod /modules/kvm-hv.ko'")
+
+    def test_a_noisy_flavor_fails_only_by_reports_about_aging(self):
+        for flavor, frame, status in (("kcsan", "rmap_add", 0), ("kcsan", "age_ptes", 1),
+                                      ("debug", "rmap_add", 1)):
+            self.prints = lambda *_: ["[    1.000000] BUG: b", f"[    1.000000]  {frame}+0x1/0x2"]
+            text = self.make("stress", ARCH="x86", FLAVOR=flavor)
+            self.assertEqual((self.status, "the kernel reported 'BUG: b'" in text),
+                             (status, bool(status)))
