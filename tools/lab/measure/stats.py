@@ -3,8 +3,9 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, combinations_with_replacement
 from statistics import median
 
 ALPHA = 0.05
@@ -17,13 +18,23 @@ class Estimate:
     high: float
 
 
+def _significant(ways: Sequence[int]) -> int:
+    """The largest significant value of a statistic, or -1 if there is none.
+
+    ways[n] is how many of the equally likely outcomes give it the value n.
+    """
+    outcomes = sum(ways)
+    return sum(2 * tail / outcomes <= ALPHA for tail in accumulate(ways)) - 1
+
+
+def _estimate(values: Iterable[float], rank: int) -> Estimate:
+    """The median, in an interval that leaves out `rank` values at each end."""
+    ordered = sorted(values)
+    return Estimate(median(ordered), ordered[rank], ordered[-1 - rank])
+
+
 def _sign_rank(count: int) -> int:
-    """How many samples at each end lie outside the median's interval."""
-    rank = 0
-    while (2 * sum(math.comb(count, below) for below in range(rank + 2))
-           <= ALPHA * 2 ** count):
-        rank += 1
-    return rank
+    return max(0, _significant([math.comb(count, below) for below in range(count + 1)]))
 
 
 def confidence(count: int) -> float:
@@ -35,8 +46,7 @@ def confidence(count: int) -> float:
 
 def middle(values: Sequence[float]) -> Estimate:
     """The median, with its confidence interval from the sign test."""
-    ordered, rank = sorted(values), _sign_rank(len(values))
-    return Estimate(median(ordered), ordered[rank], ordered[-1 - rank])
+    return _estimate(values, _sign_rank(len(values)))
 
 
 @functools.cache
@@ -49,11 +59,7 @@ def _critical(m: int, n: int) -> int:
             ways[u] -= ways[u - n - step]
         for u in range(step, m * n + 1):
             ways[u] += ways[u - step]
-    u, seen = -1, ways[0]
-    while 2 * seen <= ALPHA * math.comb(m + n, m):
-        u += 1
-        seen += ways[u + 1]
-    return u
+    return _significant(ways)
 
 
 def shift(old: Sequence[float], new: Sequence[float]) -> Estimate | None:
@@ -64,11 +70,7 @@ def shift(old: Sequence[float], new: Sequence[float]) -> Estimate | None:
     against a difference.
     """
     rank = _critical(len(old), len(new))
-    if rank < 0:
-        return None
-    differences = sorted(b - a for a in old for b in new)
-    return Estimate(median(differences), differences[rank],
-                    differences[-1 - rank])
+    return None if rank < 0 else _estimate((b - a for a in old for b in new), rank)
 
 
 @functools.cache
@@ -79,18 +81,11 @@ def _critical_paired(count: int) -> int:
     for rank in range(1, count + 1):
         for total in range(len(ways) - 1, rank - 1, -1):
             ways[total] += ways[total - rank]
-    total, seen = -1, ways[0]
-    while 2 * seen / (1 << count) <= ALPHA:
-        total += 1
-        seen += ways[total + 1]
-    return total
+    return _significant(ways)
 
 
 def paired_shift(differences: Sequence[float]) -> Estimate | None:
     """As shift(), for the differences within pairs, by Wilcoxon's test."""
     rank = _critical_paired(len(differences))
-    if rank < 0:
-        return None
-    means = sorted((a + b) / 2 for index, a in enumerate(differences)
-                   for b in differences[index:])
-    return Estimate(median(means), means[rank], means[-1 - rank])
+    means = ((a + b) / 2 for a, b in combinations_with_replacement(differences, 2))
+    return None if rank < 0 else _estimate(means, rank)
