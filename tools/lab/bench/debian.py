@@ -46,18 +46,13 @@ def _copy(root: Path, paths: Iterable[Path], folder: Path) -> None:
 
 def _fetch(settings: Settings, arch: Arch, name: str, packages: list[str],
            pick: Callable[[Path, Path], None]) -> Path:
-    path = settings.cache.downloads / f"{name}-{arch.name}"
-    with cache.locked(path):
-        if not path.exists():
-            say(f"Downloading {', '.join(packages)} for {arch.name}")
-            deps.require(settings, [*deps.DOWNLOAD,
-                                    deps.Tool("readelf", "binutils")])
-            archive = apt.Archive(settings.cache,
-                                  [deps.debian_release() or "stable"],
-                                  arch.debian)
-            with cache.staged(path) as new:
-                pick(archive.unpack_with_needs(packages), new)
-    return path
+    def fetch(new: Path) -> None:
+        say(f"Downloading {', '.join(packages)} for {arch.name}")
+        deps.require(settings, [*deps.DOWNLOAD, deps.Tool("readelf", "binutils")])
+        archive = apt.Archive(settings.cache, [deps.debian_release() or "stable"], arch.debian)
+        pick(archive.unpack_with_needs(packages), new)
+
+    return cache.once(settings.cache.downloads / f"{name}-{arch.name}", fetch)
 
 
 def programs(settings: Settings, arch: Arch) -> Path:

@@ -22,7 +22,7 @@ def chosen(settings: Settings, undo: native.Undo) -> list[Study]:
     if settings[v.CLOCK] == "icount" and not emulated:
         raise LabError("CLOCK=icount takes HOST=emulated")
     if len(studies) < len(names):
-        studies.insert(0, Workloads(settings) if emulated else native.Workloads(settings, undo))
+        studies.insert(0, Workloads(settings) if emulated else native.Native(settings, undo))
     return studies
 
 

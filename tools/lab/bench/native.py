@@ -6,11 +6,10 @@ import os
 import platform
 import re
 import shutil
-import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +21,12 @@ from ..measure import hosts
 from ..measure.cases import BATCHING, LRU_GEN, Case
 from ..measure.store import Figures
 from . import kit, workloads
-from .workloads import CGROUPS, DISK_MIB, SWAP_MIB, THP, ZRAM_CONTROL, Workload
+from .workloads import CGROUPS, DISK_MIB, SWAP_MIB, THP, ZRAM_CONTROL, Workload, Workloads
 
 LOCKLESS = Path("/sys/module/kvm/parameters/lockless_aging")
 MEMCG = CGROUPS / "kvm-aging-bench"
 TRACE_INSTANCES = Path("/sys/kernel/tracing/instances")
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SECONDS_TO_OBJECT = 5
 _SECONDS_TO_DIE = 120
 _TOP_PRIORITY = "32767"
@@ -57,46 +55,30 @@ def _system(*command: str | Path) -> None:
         raise LabError(f"{command[0]} failed: {proc.first_line(done.stderr)}")
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-class Undo:
+class Undo(list[Callable[[], object]]):
     """Steps to take in reverse order, whatever fails or interrupts."""
-
-    def __init__(self) -> None:
-        self._steps: list[Callable[[], object]] = []
 
     def __enter__(self) -> "Undo":
         return self
 
-    def add(self, step: Callable[[], object]) -> None:
-        self._steps.append(step)
-
     def __exit__(self, *exception: object) -> None:
         failures = []
-        with _uninterrupted():
-            while self._steps:
+        with proc.uninterrupted():
+            while self:
                 try:
-                    self._steps.pop()()
+                    self.pop()()
                 except (LabError, OSError) as error:
                     failures.append(str(error))
         if failures:
             raise LabError("not all is restored: " + "; ".join(failures))
 
 
-def _patiently(step: Callable[[], object]) -> None:
+def _patiently(step: Callable[[], object]) -> object:
     """Retry while dying guests, or udev, keep a thing busy."""
     deadline = time.monotonic() + _SECONDS_TO_DIE
     while True:
         try:
-            step()
-            return
+            return step()
         except (LabError, OSError):
             if time.monotonic() > deadline:
                 raise
@@ -111,8 +93,7 @@ def _remove_memcg() -> None:
 
 def _add_zram(undo: Undo, mib: int) -> Path:
     number = int((ZRAM_CONTROL / "hot_add").read_text())
-    undo.add(lambda: _patiently(
-        lambda: _write(ZRAM_CONTROL / "hot_remove", number)))
+    undo.append(partial(_patiently, partial(_write, ZRAM_CONTROL / "hot_remove", number)))
     _write(Path(f"/sys/block/zram{number}/disksize"), f"{mib}M")
     return Path(f"/dev/zram{number}")
 
@@ -152,21 +133,35 @@ def check(arch: Arch) -> None:
                        "killed and docs/bench.md says how to clean up")
 
 
-class Native:
-    def __init__(self, arch: Arch, scale: int, folder: Path, undo: Undo) -> None:
-        self._arch, self._scale, self._kit, self._undo = arch, scale, folder, undo
+class Native(Workloads):
+    """The workloads with the running kernel as their host."""
+
+    clock = "wall"
+
+    def __init__(self, settings: Settings, undo: Undo) -> None:
+        super().__init__(settings)
+        self._undo = undo
         self._disk: Path | None = None
+
+    def modes(self, arch: Arch) -> list[Mode]:
+        check(arch)
+        return super().modes(arch)
+
+    def host(self, arch: Arch, mode: Mode, cases: Sequence[Case]) -> hosts.Host:
+        """Called once, as check() lets only this machine's architecture through."""
+        self._arch, self._kit = arch, kit.get(self.settings, arch)
         notes = Path("/sys/kernel/notes")   # they hold the build ID
         image = platform.version().encode() + (notes.read_bytes() if notes.exists() else b"")
         self.header = {
-            "host": "native", "mode": "native", **hosts.describe(folder.iterdir()),
+            "host": "native", "mode": "native", **hosts.describe(self._kit.iterdir()),
             "kernels": {"running": hosts.describe_kernel(platform.release(), image, _config())}}
+        return self
 
     def _take_over(self) -> Path:
         """Say what will change, arrange to change it back, and add the swap."""
         saved = {path: _setting(path) for path
                  in (LRU_GEN, LOCKLESS, THP) if path.exists()}
-        size = SWAP_MIB * self._scale
+        size = SWAP_MIB * self.scale
         say("\n  ".join([
             "This changes the running kernel, for all its processes and VMs:",
             *(f"{path}, now {value}" for path, value in saved.items()),
@@ -176,17 +171,12 @@ class Native:
         say("All is put back at the end, after Ctrl-C too. "
             f"Starting in {_SECONDS_TO_OBJECT} seconds.")
         time.sleep(_SECONDS_TO_OBJECT)
-
-        def restore(path: Path) -> Callable[[], None]:
-            return lambda: _write(path, saved[path])
-
-        with _uninterrupted():
-            for path in saved:
-                self._undo.add(restore(path))
+        with proc.uninterrupted():
+            self._undo += [partial(_write, path, value) for path, value in saved.items()]
             swap = _add_zram(self._undo, size)
             _system("mkswap", swap)
             _system("swapon", "-p", _TOP_PRIORITY, swap)
-            self._undo.add(lambda: _system("swapoff", swap))
+            self._undo.append(lambda: _system("swapoff", swap))
             return _add_zram(self._undo, DISK_MIB)
 
     def _switch(self, side: str) -> None:
@@ -205,17 +195,17 @@ class Native:
         params: dict[str, Any] = case.params
         load = Workload(case.workload, case.seconds, **params)
         with Undo() as undo:
-            with _uninterrupted():
+            with proc.uninterrupted():
                 MEMCG.mkdir()
-                undo.add(_remove_memcg)
+                undo.append(_remove_memcg)
             if (MEMCG / "memory.zswap.max").exists():
                 _write(MEMCG / "memory.zswap.max", 0)
             _write(THP, load.thp_setting)
-            with _uninterrupted():
+            with proc.uninterrupted():
                 driver = proc.start(
                     workloads.command(load, self._arch, self._kit, MEMCG, disk, case.round),
                     start_new_session=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-                undo.add(lambda: _stop(driver))
+                undo.append(lambda: _stop(driver))
             out, err = map(proc.decode, driver.communicate())
         results = [figures for line in out.splitlines() if (figures := hosts.parse(line, "bench"))]
         if driver.returncode or len(results) != 1:
@@ -228,21 +218,6 @@ class Native:
         self._switch(cases[0].side.name)
         for case in cases:
             on_result(case, self._run_once(case, self._disk))
-
-
-class Workloads(workloads.Workloads):
-    clock = "wall"
-
-    def __init__(self, settings: Settings, undo: Undo) -> None:
-        super().__init__(settings)
-        self._undo = undo
-
-    def modes(self, arch: Arch) -> list[Mode]:
-        check(arch)
-        return super().modes(arch)
-
-    def host(self, arch: Arch, mode: Mode, cases: Sequence[Case]) -> Native:
-        return Native(arch, self.scale, kit.get(self.settings, arch), self._undo)
 
 
 def _stop(driver: "subprocess.Popen[bytes]") -> None:

@@ -130,9 +130,9 @@ class Restoring(unittest.TestCase):
         taken = []
         with self.assertRaisesRegex(LabError, "not all is restored: .*absent"):
             with native.Undo() as undo:
-                undo.add(lambda: taken.append(1))
-                undo.add(Path("/absent/folder").rmdir)
-                undo.add(lambda: taken.append(2))
+                undo.append(lambda: taken.append(1))
+                undo.append(Path("/absent/folder").rmdir)
+                undo.append(lambda: taken.append(2))
         self.assertEqual(taken, [2, 1])
 
     def test_a_second_interrupt_waits(self):
@@ -140,8 +140,8 @@ class Restoring(unittest.TestCase):
                         signal.signal(signal.SIGINT, signal.default_int_handler))
         taken = []
         with self.assertRaises(KeyboardInterrupt), native.Undo() as undo:
-            undo.add(lambda: taken.append(1))
-            undo.add(lambda: signal.raise_signal(signal.SIGINT))
+            undo.append(lambda: taken.append(1))
+            undo.append(lambda: signal.raise_signal(signal.SIGINT))
         self.assertEqual(taken, [1])
 
     def test_another_user_is_refused(self):
