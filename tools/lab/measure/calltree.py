@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Count a host kernel's instructions by call path, with a QEMU plugin."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,39 +35,28 @@ def functions(system_map: str) -> dict[int, str]:
     return found
 
 
-def parse(lines: Iterable[str], names: Sequence[str]) -> list[list[Node]]:
-    """Return a tree for each time that the plugin counted."""
+def count(settings: Settings, system_map: Path, start: str, stop: str,
+          run: Callable[[list[str]], None]) -> list[list[Node]]:
+    """Return a tree for each time from a call of `start` to the next of `stop`.
+
+    `run` runs QEMU with the options that it is given.
+    """
+    table = functions(system_map.read_text())
+    names = list(table.values())
+    for name in (start, stop):
+        if names.count(name) != 1:
+            raise LabError(f"{system_map} must have one function {name}, "
+                           f"and has {names.count(name)}")
+    folder = settings.cache.scratch()
+    (folder / "functions").write_text("".join(f"{address:x}\n" for address in table))
+    run(["-plugin", f"{userspace.qemu_plugin(settings, 'calltree')},functions={folder}/functions,"
+         f"start={names.index(start)},stop={names.index(stop)},out={folder}/trees"])
     trees: list[list[Node]] = []
     path: tuple[str, ...] = ()
-    for line in lines:
+    for line in (folder / "trees").read_text().splitlines():
         depth, function, calls, instructions = map(int, line.split())
         if not depth:
             trees.append([])
         path = (*path[:depth], names[function])
         trees[-1].append(Node(path, calls, instructions))
     return trees
-
-
-class Counter:
-    """Counts from each call of `start` until the next call of `stop`."""
-
-    def __init__(self, settings: Settings, system_map: Path, start: str,
-                 stop: str) -> None:
-        table = functions(system_map.read_text())
-        self._names = list(table.values())
-        for name in (start, stop):
-            if self._names.count(name) != 1:
-                raise LabError(f"{system_map} must have one function {name}, "
-                               f"and has {self._names.count(name)}")
-        folder = settings.cache.scratch()
-        self._out = folder / "trees"
-        (folder / "functions").write_text(
-            "".join(f"{address:x}\n" for address in table))
-        self.options = ["-plugin", ",".join((
-            str(userspace.qemu_plugin(settings, "calltree")), f"functions={folder}/functions",
-            f"start={self._names.index(start)}",
-            f"stop={self._names.index(stop)}", f"out={self._out}"))]
-
-    def trees(self) -> list[list[Node]]:
-        """Call this once QEMU has run with `options`."""
-        return parse(self._out.read_text().splitlines(), self._names)

@@ -3,6 +3,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from ...core.platforms import Arch, Mode
 from ...core.proc import LabError
@@ -57,10 +58,9 @@ class Profiled(Emulated):
 
     def run(self, cases: Sequence[Case], on_result: OnResult, options: Sequence[str] = ()) -> None:
         system_map = self.kernels[cases[0].side.kernel].build_dir / "System.map"
-        counter = calltree.Counter(self.settings, system_map, _START, _STOP)
         results: list[Figures] = []
-        super().run(cases, lambda _, figures: results.append(figures), counter.options)
-        trees = counter.trees()
+        boot = partial(super().run, cases, lambda _, figures: results.append(figures))
+        trees = calltree.count(self.settings, system_map, _START, _STOP, boot)
         if len(trees) != _STEPS * len(cases):
             raise LabError(f"the profile has {len(trees)} calls of {_START}, "
                            f"not {_STEPS * len(cases)}")

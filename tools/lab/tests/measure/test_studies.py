@@ -62,14 +62,14 @@ class CallTree(unittest.TestCase):
         (self.folder / "map").write_text(SYSTEM_MAP)
 
     def test_the_plugin_counts_by_path_from_start_to_stop(self):
-        counter = calltree.Counter(self.settings, self.folder / "map", "begin", "finish")
         subprocess.run(["gcc", "-I", LAB / "programs/measure/qemu", "-o", self.folder / "qemu",
                         "-xc", "-"], input=FAKE_QEMU, text=True, check=True)
         blocks = ("1100 99  1000 1  1100 2  1200 4  1190 8  1010 16  1200 32  1020 64  "
                   "1100 128  1500 512  1300 99  1100 99  1000 3  1300 99")
-        subprocess.run([self.folder / "qemu", *counter.options[1].split(",")],
-                       input=blocks, text=True, check=True)
-        first, second = counter.trees()
+        first, second = calltree.count(
+            self.settings, self.folder / "map", "begin", "finish", lambda options: subprocess.run(
+                [self.folder / "qemu", *options[1].split(",")],
+                input=blocks, text=True, check=True))
         self.assertCountEqual(first, [
             Node(("begin",), 1, 81), Node(("begin", "work"), 2, 138),
             Node(("begin", "work", "lock"), 1, 4), Node(("begin", "lock"), 1, 32),
@@ -78,7 +78,7 @@ class CallTree(unittest.TestCase):
 
     def test_a_missing_function_is_named(self):
         with self.assertRaisesRegex(LabError, "one function init_code, and has 0"):
-            calltree.Counter(self.settings, self.folder / "map", "begin", "init_code")
+            calltree.count(self.settings, self.folder / "map", "begin", "init_code", None)
 
 
 class Profile(Rig):
@@ -101,11 +101,12 @@ class Profile(Rig):
                     f"enabled={command.split()[6]}")
 
     def test_the_surcharge_is_the_guests_less_the_process(self):
-        def counter(*_):
+        def count(settings, system_map, start, stop, run):
             trees = []
-            return mock.Mock(options=trees, trees=lambda: trees)
+            run(trees)
+            return trees
 
-        with mock.patch.object(calltree, "Counter", counter):
+        with mock.patch.object(calltree, "count", count):
             text = self.make("profile", ARCH="x86")
         self.assertEqual(cells(text, "`kvm_unmap_gfn_range`")[1:], ["948", "725", "1.00"])
         self.assertEqual(cells(text, f"`{self.START[1]}`")[1:3], ["48", "25"])
