@@ -67,6 +67,8 @@ class _Docs:
             self.files[str(page)] = File(_BLOCK.sub(partial(self._fill, page), old).encode())
             if stray := _STRAY.search(_BLOCK.sub("", old)):
                 self.strays.append(f"{page}: figures outside a pair of markers: {stray[0]}")
+        self.changes = {name: file for name, file in self.files.items()
+                        if files.read(settings.repo / name) != file}
 
     def _fill(self, page: Path, block: re.Match[str]) -> str:
         marker, name, wanted, words = *block.groups()[:3], set(block[4].split())
@@ -75,9 +77,7 @@ class _Docs:
             not hosts or hosts & {run.header["arch"], run.header["mode"]})]
         shown, alike = [], dict[object, list[tuple[Run, Table]]]()
         for study, run in chosen:
-            with report.reading(study, run):
-                found = {**report.tables(study, run), **study.extracts(run)}
-                plots = report.plot_files(study, run)
+            found, plots = report.render(study, run, extracts=True)
             if table := found.get(wanted):
                 alike.setdefault((table.caption, *table.header), []).append((run, table))
             elif wanted in plots:
@@ -97,19 +97,16 @@ class _Docs:
             raise LabError(f"{page}: no such study, table or host: {marker.strip()}")
         return "\n\n".join([marker.strip(), *(shown or ["No run is saved."]), "<!-- end -->"])
 
-    def changes(self, repo: Path) -> dict[str, File | None]:
-        return {name: file for name, file in self.files.items() if files.read(repo / name) != file}
-
 
 def check(settings: Settings) -> list[str]:
     """For make lint."""
     docs = _Docs(settings)
     return docs.strays + [f"{name} differs from the saved runs: run 'make figures'"
-                          for name in docs.changes(settings.repo)]
+                          for name in docs.changes]
 
 
 def main(settings: Settings) -> int:
-    changes = _Docs(settings).changes(settings.repo)
+    changes = _Docs(settings).changes
     files.write_all(settings.repo, changes)
     for name, file in changes.items():
         say(f"Wrote {name}" if file else f"Deleted {name}, which is superseded")

@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
@@ -54,29 +53,23 @@ def parts(settings: Settings, run: Run) -> Iterator[tuple[Study, Run]]:
             yield kind(settings), replace(run, samples=own)
 
 
-@contextmanager
-def reading(study: Study, run: Run) -> Iterator[None]:
-    """Turn a study's failure to find what it reads into one line."""
+def render(study: Study, run: Run,
+           extracts: bool = False) -> tuple[dict[str, Table], dict[str, tuple[str, str]]]:
+    """Return the tables, and the file name and SVG of each plot."""
     try:
-        yield
+        rows = [[goal.name, *goal.cells(), "met" if goal.met() else "MISSED"]
+                for goal in study.goals(run)]
+        tables = study.tables(run) | (study.extracts(run) if extracts else {})
+        plots = study.plots(run)
     except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         state = "unfinished" if run.header.get("unfinished") else "damaged"
         raise LabError(f"{run.path} is {state}: its samples of {study.name} are "
                        f"incomplete ({error!r})") from None
-
-
-def tables(study: Study, run: Run) -> dict[str, Table]:
-    rows = [[goal.name, *goal.cells(), "met" if goal.met() else "MISSED"]
-            for goal in study.goals(run)]
-    header = ("figure", "base", "series", "ratio", "at most", "result")
-    return {**({"goals": Table(study.unit, header, rows)} if rows else {}), **study.tables(run)}
-
-
-def plot_files(study: Study, run: Run) -> dict[str, tuple[str, str]]:
-    """The file name and the SVG of each plot."""
-    plots = study.plots(run)
-    return {name: (run.path.stem + f"-{name}" * (len(plots) > 1) + ".svg", svg)
-            for name, svg in plots.items()}
+    if rows:
+        header = ("figure", "base", "series", "ratio", "at most", "result")
+        tables = {"goals": Table(study.unit, header, rows), **tables}
+    return tables, {name: (run.path.stem + f"-{name}" * (len(plots) > 1) + ".svg", svg)
+                    for name, svg in plots.items()}
 
 
 def image(path: str) -> str:
@@ -98,16 +91,15 @@ class Report:
             self.parts.append("It has no samples yet.")
         for study, own in parts(self._settings, run):
             try:
-                with reading(study, own):
-                    shown = tables(study, own).values()
-                    plots = dict(plot_files(study, own).values())
+                tables, plots = render(study, own)
             except LabError:
                 if not run.header.get("unfinished"):
                     raise
                 self.parts.append(f"It is unfinished, and too short for {study.name}'s tables.")
                 continue
-            self.parts += [f"### {study.name}", *map(str, shown), *map(image, plots)]
-            self.plots |= plots
+            self.parts += [f"### {study.name}", *map(str, tables.values()),
+                           *(image(file) for file, _ in plots.values())]
+            self.plots.update(plots.values())
             self.verdicts += [goal.met() for goal in study.goals(own)]
 
     def show(self) -> None:

@@ -56,7 +56,7 @@ class Goals(unittest.TestCase):
         run = costs(X86, X86.modes[0], 125, 100)
         run.find("series", **asdict(Job("reclaim", 1, "process")))["hot_percent"] = 1.01
         self.assertEqual(missed(run), ["process: hot evictions, enabled=0x1"])
-        self.assertIn("MISSED", str(report.tables(COST, run)["goals"]))
+        self.assertIn("MISSED", str(report.render(COST, run)[0]["goals"]))
 
 
 class Samples(unittest.TestCase):
