@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..core import cache, platforms, proc
 from ..core import variables as v
@@ -22,22 +22,36 @@ from .store import Figures, Run, Sample
 from .study import Study
 
 
-@dataclass
+def _commit(settings: Settings) -> str:
+    if not (settings.repo / ".git").exists() or not shutil.which("git"):
+        return "unknown"
+    status, out, _ = proc.attempt(["git", "describe", "--always", "--dirty",
+                                   "--abbrev=12", "--exclude=*"], settings.repo)
+    return "unknown" if status else out.strip() + "+tree" * settings.from_tree
+
+
 class Task:
     """A run, and the cases that it is to get."""
 
-    study: Study
-    host: hosts.Host
-    run: Run
-    cases: list[Case]
+    def __init__(self, study: Study, arch: Arch, mode: Mode, cases: list[Case]) -> None:
+        """A run is resumed only if all that decides its figures is the same."""
+        self.study, self.cases = study, list(filter(study.wanted, cases))
+        out, self.host = study.settings.out(store.FOLDER), study.host(arch, mode, cases)
+        header = {"arch": arch.name, "clock": study.clock, "scale": study.scale, **self.host.header}
+        work = [(case.command, case.side.setup, repr(replace(case.boot, files=())))
+                for case in cases if case.round == 1]
+        path = out / f"{arch.name}-{study.name}-{store.fingerprint([header, work])}.json"
+        self.run = Run(path, {**header, "commit": _commit(study.settings),
+                              "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())})
+        if len(set(map(self._key, cases))) < len(cases):
+            raise LabError(f"two cases of {study.name} have the same side, parameters and round")
 
     def sample(self, case: Case, values: Figures) -> Sample:
         return {"workload": case.workload or self.study.name, "side": case.side.name,
                 "params": case.params, "round": case.round, "values": values}
 
-    def missing(self) -> list[Case]:
-        saved = set(map(store.key, self.run.samples))
-        return [case for case in self.cases if store.key(self.sample(case, {})) not in saved]
+    def _key(self, case: Case, with_round: bool = True) -> str:
+        return store.key(self.sample(case, {}), with_round)
 
     def resume(self, afresh: bool) -> None:
         """Take over what is saved; with `afresh`, only the other cases' samples."""
@@ -45,7 +59,7 @@ class Task:
             return
         saved = store.load(self.run.path)
         if afresh:
-            again = {store.key(self.sample(case, {}), False) for case in self.cases}
+            again = {self._key(case, False) for case in self.cases}
             self.run.samples = [sample for sample in saved.samples
                                 if store.key(sample, False) not in again]
         else:
@@ -53,18 +67,19 @@ class Task:
             say(f"Resuming {saved.path}, which has {len(saved.samples)} samples")
 
     def boots(self) -> list[list[Case]]:
-        """The sides alternate, in an order that is reversed every round."""
+        """The missing cases. The sides alternate, in an order that is reversed every round."""
+        saved = set(map(store.key, self.run.samples))
         rounds: dict[int, dict[object, list[Case]]] = {}
-        for case in self.missing():
-            rounds.setdefault(case.round, {}).setdefault(
-                (replace(case.side, name=""), case.boot), []).append(case)
+        for case in self.cases:
+            if self._key(case) not in saved:
+                rounds.setdefault(case.round, {}).setdefault(
+                    (replace(case.side, name=""), case.boot), []).append(case)
         return [cases for number, boots in sorted(rounds.items())
                 for cases in list(boots.values())[::1 if number % 2 else -1]]
 
     def save(self, samples: Sequence[Sample]) -> None:
         """Keep the study's order, whichever boot ends first."""
-        order = {store.key(self.sample(case, {})): index
-                 for index, case in enumerate(self.cases)}
+        order = {self._key(case): index for index, case in enumerate(self.cases)}
         merged = {store.key(sample): sample for sample in (*self.run.samples, *samples)}
         self.run.samples = [merged[key] for key
                             in sorted(merged, key=lambda key: order.get(key, -1))]
@@ -139,29 +154,6 @@ class Runner:
                 self._visit(task, cases)
 
 
-def _commit(settings: Settings) -> str:
-    if not (settings.repo / ".git").exists() or not shutil.which("git"):
-        return "unknown"
-    status, out, _ = proc.attempt(["git", "describe", "--always", "--dirty",
-                                   "--abbrev=12", "--exclude=*"], settings.repo)
-    return "unknown" if status else out.strip() + "+tree" * settings.from_tree
-
-
-def _task(study: Study, arch: Arch, mode: Mode, cases: list[Case]) -> Task:
-    """A run is resumed only if all that decides its figures is the same."""
-    out, host = study.settings.out(store.FOLDER), study.host(arch, mode, cases)
-    header = {"arch": arch.name, "clock": study.clock, "scale": study.scale, **host.header}
-    work = [(case.command, case.side.setup, repr(replace(case.boot, files=())))
-            for case in cases if case.round == 1]
-    path = out / f"{arch.name}-{study.name}-{store.fingerprint([header, work])}.json"
-    header |= {"commit": _commit(study.settings),
-               "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
-    task = Task(study, host, Run(path, header), list(filter(study.wanted, cases)))
-    if len({store.key(task.sample(case, {})) for case in cases}) < len(cases):
-        raise LabError(f"two cases of {study.name} have the same side, parameters and round")
-    return task
-
-
 def _plan(studies: Sequence[Study], arches: Sequence[Arch]) -> list[Task]:
     """Refuse what cannot be measured before anything is built."""
     plans = []
@@ -174,7 +166,7 @@ def _plan(studies: Sequence[Study], arches: Sequence[Arch]) -> list[Task]:
                       for mode in dict.fromkeys(study.modes(arch))]
     if not plans:
         raise LabError("nothing was measured: choose another ARCH or MODE")
-    tasks = [_task(study, arch, mode, cases) for study, arch, mode, cases in plans
+    tasks = [Task(study, arch, mode, cases) for study, arch, mode, cases in plans
              if any(map(study.wanted, cases))]
     if not tasks:
         *_, cases = plans[0]
