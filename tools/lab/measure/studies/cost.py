@@ -22,6 +22,7 @@ FALLBACK = 1.05       # MMUs that keep their slow path
 HOT_PERCENT = 1.0     # hot pages among the evicted
 
 _ENABLED = (0x000f, 0x0007, 0x0009, 0x0001)
+_FAULT = {"fault": "page fault"}
 
 # Gives a job's figures on the base and on the series.
 Lookup = Callable[[Job], tuple[Figures, Figures]]
@@ -37,57 +38,49 @@ class Share(Goal):
         return [f"{self.base:.2f}%", f"{self.series:.2f}%", "", f"{self.limit:g}%"]
 
 
-class Goals:
-    """One host's. Whatever they look up is measured, in that order."""
+def _fast_guest(mode: Mode, lookup: Lookup) -> Iterator[Goal]:
+    for key, work in works(mode).items():
+        guest, process = ([figures[key] for figures in lookup(job_for(key, mode, owner=owner))]
+                          for owner in ("guest", "process"))
+        if key == "reclaim":
+            yield Goal("guest: reclaim surcharge", guest[0] - process[0],
+                       guest[1] - process[1], SURCHARGE)
+        else:
+            yield Goal(f"guest: {work}", guest[0], guest[1], OVER_PROCESS, ("process", process[1]))
 
-    def __init__(self, arch: Arch, mode: Mode, lookup: Lookup) -> None:
-        self._arch, self._mode, self._lookup = arch, mode, lookup
 
-    def _pair(self, key: str, **job: Any) -> tuple[float, float]:
-        base, series = self._lookup(job_for(key, self._mode, **job))
-        return base[key], series[key]
+def _goals(arch: Arch, mode: Mode, lookup: Lookup) -> Iterator[Goal]:
+    """Whatever they look up is measured, in that order."""
+    def costs(who: str, limit: float, names: dict[str, str] = works(mode),
+              **job: Any) -> Iterator[Goal]:
+        for key, work in names.items():
+            base, series = lookup(job_for(key, mode, **job))
+            yield Goal(f"{who}: {work}", base[key], series[key], limit)
 
-    def _costs(self, who: str, limit: float, **job: Any) -> Iterator[Goal]:
-        for key, work in works(self._mode).items():
-            yield Goal(f"{who}: {work}", *self._pair(key, **job), limit)
-
-    def _faults(self, who: str, **job: Any) -> Goal:
-        return Goal(f"{who}: page fault", *self._pair("fault", **job), UNCHANGED)
-
-    def _hot(self, who: str, mask: int = 0xf, **changes: Any) -> Goal:
-        job = Job("reclaim", mask & self._mode.enabled, **changes)
-        base, series = (figures["hot_percent"] for figures in self._lookup(job))
+    def hot(who: str, mask: int = 0xf, **changes: Any) -> Goal:
+        job = Job("reclaim", mask & mode.enabled, **changes)
+        base, series = (figures["hot_percent"] for figures in lookup(job))
         return Share(f"{who}: hot evictions, enabled={job.enabled:#x}", base, series, HOT_PERCENT)
 
-    def fast_guest(self) -> Iterator[Goal]:
-        for key, work in works(self._mode).items():
-            guest, process = self._pair(key), self._pair(key, owner="process")
-            if key == "reclaim":
-                yield Goal("guest: reclaim surcharge", guest[0] - process[0],
-                           guest[1] - process[1], SURCHARGE)
-            else:
-                yield Goal(f"guest: {work}", *guest, OVER_PROCESS, ("process", process[1]))
-
-    def __iter__(self) -> Iterator[Goal]:
-        fast = self._mode.lockless and self._mode.name != "shadow"
-        yield from self.fast_guest() if fast else self._costs("guest", FALLBACK)
-        yield self._faults("guest")
-        if self._mode != self._arch.modes[0]:
-            yield self._hot("guest")
-            return
-        # The rest does not depend on the mode, and is measured once.
-        yield from self._costs("process", UNCHANGED, owner="process")
-        yield from self._costs("THP guest", UNCHANGED, thp=True)
-        if has_lock_switch(self._arch):
-            yield from self._costs("lockless_aging=0", FALLBACK, locked=True)
-            yield self._hot("lockless_aging=0", locked=True)
-        if self._arch.name == "powerpc":
-            for who, owner in (("HPT guest", "hpt"), ("nested guest", "nested")):
-                yield from self._costs(who, FALLBACK, owner=owner)
-                yield self._faults(who, owner=owner)
-                yield self._hot(who, owner=owner)
-        for owner in ("guest", "process"):
-            yield from (self._hot(owner, mask, owner=owner) for mask in _masks(self._mode))
+    fast = mode.lockless and mode.name != "shadow"
+    yield from _fast_guest(mode, lookup) if fast else costs("guest", FALLBACK)
+    yield from costs("guest", UNCHANGED, _FAULT)
+    if mode != arch.modes[0]:
+        yield hot("guest")
+        return
+    # The rest does not depend on the mode, and is measured once.
+    yield from costs("process", UNCHANGED, owner="process")
+    yield from costs("THP guest", UNCHANGED, thp=True)
+    if has_lock_switch(arch):
+        yield from costs("lockless_aging=0", FALLBACK, locked=True)
+        yield hot("lockless_aging=0", locked=True)
+    if arch.name == "powerpc":
+        for who, owner in (("HPT guest", "hpt"), ("nested guest", "nested")):
+            yield from costs(who, FALLBACK, owner=owner)
+            yield from costs(who, UNCHANGED, _FAULT, owner=owner)
+            yield hot(who, owner=owner)
+    for owner in ("guest", "process"):
+        yield from (hot(owner, mask, owner=owner) for mask in _masks(mode))
 
 
 def _masks(mode: Mode) -> list[int]:
@@ -142,13 +135,13 @@ class Cost(Counting):
     def cases(self, arch: Arch, mode: Mode) -> list[Case]:
         jobs: dict[Job, tuple[Figures, Figures]] = defaultdict(
             lambda: (defaultdict(float), defaultdict(float)))
-        list(Goals(arch, mode, jobs.__getitem__))
+        list(_goals(arch, mode, jobs.__getitem__))
         _tables(arch, mode, jobs.__getitem__)
         return [*(job.case(arch, SERIES) for job in jobs),
                 *(job.case(arch, BASE) for job in dict.fromkeys(map(Job.unbatched, jobs)))]
 
-    def goals(self, run: Run) -> Goals:
-        return Goals(run.arch, run.mode, _saved(run))
+    def goals(self, run: Run) -> Iterator[Goal]:
+        return _goals(run.arch, run.mode, _saved(run))
 
     def tables(self, run: Run) -> dict[str, Table]:
         return _tables(run.arch, run.mode, _saved(run))
@@ -162,4 +155,4 @@ class Cost(Counting):
             [[goal.name.removeprefix("guest: ") if goal.other else "an eviction, above a process's",
               number(goal.base), f"**{number(goal.series)}**",
               number(goal.other[1]) if goal.other else ""]
-             for goal in self.goals(run).fast_guest()])}
+             for goal in _fast_guest(run.mode, _saved(run))])}
