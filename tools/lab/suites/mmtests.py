@@ -2,7 +2,8 @@
 """make test-mm: Linux's own selftests must not tell the series from the base."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -46,38 +47,18 @@ def steady(arch: Arch, tests: list[Test]) -> list[Test]:
     return kept
 
 
-@dataclass(frozen=True)
-class Pair:
-    """One subtest on both kernels. None where a kernel never got to it."""
+def _pairs(test: str, *boots: list[Result]) -> Iterator[tuple[str, Result | None, Result | None]]:
+    """Each subtest, then the test itself, on both kernels. None where one has no such result.
 
-    name: str
-    base: Result | None
-    series: Result | None
-
-    @property
-    def verdict(self) -> Verdict | None:
-        """What both gave, or None if they differ, be it only in the reason."""
-        if (self.base and self.series
-                and self.base.verdict is self.series.verdict
-                and self.base.reason == self.series.reason):
-            return self.base.verdict
-        return None
-
-
-def pairs(test: str, base: list[Result], series: list[Result]) -> list[Pair]:
-    """Match subtests by number: titles repeat, and change with the verdict."""
-    def subtests(results: list[Result]) -> list[Result]:
-        return [result for result in results if result.name != test]
-
-    def whole(results: list[Result]) -> Result | None:
-        return next((result for result in results if result.name == test), None)
-
-    found = [Pair(f"{test} #{number}" + (old or new).name.removeprefix(test),
-                  old, new) for number, (old, new)
-             in enumerate(zip_longest(subtests(base), subtests(series)), 1)]
-    if whole(base) or whole(series):
-        found.append(Pair(test, whole(base), whole(series)))
-    return found
+    Subtests are matched by number: titles repeat, and change with the verdict.
+    """
+    subtests = ([result for result in results if result.name != test] for results in boots)
+    for number, (old, new) in enumerate(zip_longest(*subtests), 1):
+        yield f"{test} #{number}" + (old or new).name.removeprefix(test), old, new
+    old, new = (next((result for result in results if result.name == test), None)
+                for results in boots)
+    if old or new:
+        yield test, old, new
 
 
 def _outcome(result: Result | None) -> str:
@@ -91,22 +72,23 @@ def compare(where: str, base: dict[str, list[Result]],
     """Print how two boots compare, and return whether that is a success."""
     counts: Counter[Verdict | None] = Counter()
     for test in {**base, **series}:
-        found = pairs(test, base.get(test, []), series.get(test, []))
-        verdicts = [pair.verdict for pair in found]
-        counts.update(verdicts)
-        print(f"{where} {test}: {verdicts.count(Verdict.PASS)} of {len(found)} "
-              "passed on both")
-        # cow gives hundreds of skips, as "TEST ... with KIND OF MEMORY".
-        skips = Counter(pair.base.reason.partition(" ... ")[0] for pair in found
-                        if pair.base and pair.verdict is Verdict.SKIP)
-        for reason, count in skips.items():
-            print(f"  {count} skipped on both: {reason}")
-        for pair in found:
-            if pair.verdict is None:
-                print(f"  DIFFERS {pair.name}: base {_outcome(pair.base)}, "
-                      f"series {_outcome(pair.series)}")
-            elif pair.verdict is Verdict.FAIL:
-                print(f"  {_outcome(pair.base)} on both: {pair.name}")
+        verdicts, skips, notes = Counter[Verdict | None](), Counter[str](), []
+        for name, old, new in _pairs(test, base.get(test, []), series.get(test, [])):
+            # Another reason for the same verdict is a difference too.
+            if not old or _outcome(old) != _outcome(new):
+                verdicts[None] += 1
+                notes.append(f"DIFFERS {name}: base {_outcome(old)}, series {_outcome(new)}")
+                continue
+            verdicts[old.verdict] += 1
+            if old.verdict is Verdict.SKIP:
+                # cow gives hundreds of skips, as "TEST ... with KIND OF MEMORY".
+                skips[old.reason.partition(" ... ")[0]] += 1
+            elif old.verdict is Verdict.FAIL:
+                notes.append(f"{_outcome(old)} on both: {name}")
+        print(f"{where} {test}: {verdicts[Verdict.PASS]} of {verdicts.total()} passed on both",
+              *(f"{count} skipped on both: {reason}" for reason, count in skips.items()),
+              *notes, sep="\n  ")
+        counts += verdicts
     print(f"{where}: {counts[None]} differ; on both kernels "
           + ", ".join(f"{counts[verdict]} {verdict.value}"
                       for verdict in Verdict))
@@ -141,18 +123,16 @@ def _boot(settings: Settings, built: Kernel, mode: Mode, tests: list[Test],
     return results
 
 
-def _compare_on(settings: Settings, arch: Arch, mode: Mode, tests: list[Test]) -> bool:
-    programs = userspace.build(settings, arch, catalog.programs(tests))
-    kernels = [kernel.build(settings, arch, patched) for patched in (False, True)]
-    return compare(f"{arch.name}/{mode.name}", *proc.parallel(
-        lambda built: _boot(settings, built, mode, tests, programs), kernels))
-
-
 def main(settings: Settings) -> int:
     tests = settings.select("test", catalog.MM_TESTS, lambda test: test.name)
     if settings.base or settings.flavor != "default":
         raise LabError("make test-mm compares the default base and patched "
                        "kernels: leave out BASE and FLAVOR")
-    same = [_compare_on(settings, arch, mode, steady(arch, tests))
-            for arch, mode in settings.hosts()]
+    same = []
+    for arch, mode in settings.hosts():
+        kept = steady(arch, tests)
+        programs = userspace.build(settings, arch, catalog.programs(kept))
+        kernels = [kernel.build(settings, arch, patched) for patched in (False, True)]
+        same.append(compare(f"{arch.name}/{mode.name}", *proc.parallel(
+            lambda built: _boot(settings, built, mode, kept, programs), kernels)))
     return int(not all(same))
