@@ -2,6 +2,7 @@
 """make stress: race aging with all that changes a guest's memory."""
 
 import random
+import re
 
 from ..build import kernel, userspace
 from ..build.kernel import Kernel
@@ -11,11 +12,17 @@ from ..core.proc import LabError, say
 from ..core.settings import Settings
 from ..host import boot
 from ..host.console import Console
-from . import catalog, scripts, splats
+from . import catalog, scripts
 
 # To boot, to let every partner have a turn, and to look for leaks.
 _SPARE_SECONDS = 600
+# The unpatched kernel reports on these too: KCSAN finds races all over it, and
+# x86's rmap lock warns under PREEMPT_RT. Only reports about aging count there.
 _NOISY_FLAVORS = ("rt", "kcsan")
+_REPORT = re.compile(r"(?=^.*\] (?:WARNING:|BUG:))", re.M)
+# A frame on the way from mm to KVM's page tables. "? " marks a stale one.
+_AGING = re.compile(r"(?<!\? )\b\w*(?:test_clear_young|clear_flush_young"
+                    r"|age_ptes|kvm_age_|tdp_mmu_age_)[\w.]*\+0x")
 
 
 def script(flavor: Flavor, duration: int, number: int) -> str:
@@ -42,8 +49,10 @@ def _two_nodes(arch: Arch) -> list[str]:
 def _problem(console: Console, flavor: Flavor) -> str | None:
     if flavor.name not in _NOISY_FLAVORS or console.status != 0:
         return console.problem
-    ours, others = splats.split(console.log.read_text(errors="replace"))
-    print(f"{len(others)} kernel reports do not involve aging")
+    reports = _REPORT.split(console.log.read_text(errors="replace"))[1:]
+    ours = [report.partition("\n")[0].partition("] ")[2]
+            for report in reports if _AGING.search(report)]
+    print(f"{len(reports) - len(ours)} kernel reports do not involve aging")
     return f"the kernel reported '{ours[0]}'" if ours else None
 
 

@@ -35,7 +35,10 @@ class Runners(Rig):
         self.boots.append(host)
         lines = [line for test in re.findall(r"lab: status %d of (\S+)\\n", script)
                  for line in (*self.prints(host, test), f"lab: status 0 of {test}")]
-        return ["printf", r"%s\n", "lab: begin", *(lines or self.prints(host, "")), "lab: end 0"]
+        console = settings.cache.scratch() / "console"
+        console.write_text("\n".join(
+            ["lab: begin", *(lines or self.prints(host, "")), "lab: end 0\n"]))
+        return ["cat", str(console)]
 
     def test_a_new_test_is_one_entry(self):
         entry = catalog._test("kvm/my_test", "-n 8", tap=True, modes=("tdp",))
@@ -93,6 +96,13 @@ class Runners(Rig):
         x86, arm64, powerpc = self.boots
         self.assertEqual((x86.append, arm64.options.count("-numa")), ("numa=fake=2", 2))
         self.assertRegex(powerpc.script, "stress -t 120 -s 7 -r '.*insmod /modules/kvm-hv.ko'")
+
+    def test_reports_are_told_apart_by_their_stacks(self):
+        self.prints = lambda *_: [f"[    1.000000] {line}" for line in (
+            "WARNING: a", " rmap_add+0x1/0x2", " ? age_ptes+0x1/0x2",
+            "BUG: b", " kvm_test_clear_young_gfn+0x1/0x2")]
+        self.assertRegex(self.make("stress", ARCH="x86", FLAVOR="rt"),
+                         "^1 kernel reports do not involve aging\nFAIL .* reported 'BUG: b'")
 
     def test_a_noisy_flavor_fails_only_by_reports_about_aging(self):
         for flavor, frame, status in (("kcsan", "rmap_add", 0), ("kcsan", "age_ptes", 1),

@@ -12,7 +12,7 @@ from lab.core.proc import LabError
 from lab.core.settings import LAB, Settings
 from lab.host.console import Console
 from lab.series import replay
-from lab.suites import catalog, mutants, splats
+from lab.suites import catalog, mutants
 
 PATCH = """\
 --- a/f.c
@@ -67,13 +67,6 @@ class Safety(unittest.TestCase):
                 Settings({"MINUTES": value}, [variables.MINUTES])
             with self.assertRaisesRegex(LabError, "SEED"):
                 Settings({"SEED": value}, [variables.SEED])
-
-    def test_reports_are_told_apart_by_their_stacks(self):
-        self.assertEqual(splats.split(
-            "[ 1.0] WARNING: a\n[ 1.0]  rmap_add+0x1/0x2\n"
-            "[ 1.0]  ? age_ptes+0x1/0x2\n"
-            "[ 2.0] BUG: b\n[ 2.0]  kvm_test_clear_young_gfn+0x1/0x2\n"),
-            (["BUG: b"], ["WARNING: a"]))
 
     def test_a_lab_patch_goes_on_top_of_the_series(self):
         patch = self.folder / "lab.patch"
