@@ -27,10 +27,11 @@ _PROGRESS_SECONDS = 30
 
 
 class Farm:
-    def __init__(self, path: Path, pristine: Path, lock: int) -> None:
+    def __init__(self, path: Path, pristine: Path, lock: int, copy: bool) -> None:
         self.path = path
         self.build = path / "build"
-        self._pristine = pristine
+        self.pristine = pristine
+        self.copy = copy   # it starts from another farm, if that exists
         self._lock = lock
 
     def recall(self, name: str) -> str:
@@ -60,7 +61,7 @@ class Farm:
         self.remember("overlay", "\n".join(names))
         for name in names:
             files.write(self.path / name, overlay[name] if name in overlay
-                        else files.read(self._pristine / name))
+                        else files.read(self.pristine / name))
         self.remember("overlay", "\n".join(overlay))
 
     def _discard_unfinished(self) -> None:
@@ -143,7 +144,23 @@ def use(settings: Settings, name: str, like: str | None = None) -> Iterator[Farm
                     _clone(path.with_name(like), new)
                 else:
                     proc.output(["cp", "-al", pristine.path, new])
-        yield Farm(path, pristine.path, lock)
+        yield Farm(path, pristine.path, lock, bool(like))
+
+
+def unless_passed(settings: Settings, name: str, digest: str, check: Callable[[Farm], list[str]],
+                  like: str | None = None) -> list[str]:
+    """Return the problems that `check` finds in the farm `name`.
+
+    A pass is remembered by `digest`, which covers all that the check reads.
+    """
+    mark = settings.cache.builds / source.get(settings).name / "passed" / digest
+    if mark.exists():
+        return []
+    with use(settings, name, like) as tree:
+        problems = check(tree)
+    if not problems:
+        files.write(mark, File(b""))
+    return problems
 
 
 def _clone(original: Path, new: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..core import files, proc
 from ..core.files import File, Files
-from ..core.platforms import Arch, Flavor
+from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
 from . import farm
@@ -31,15 +31,12 @@ def fragments(settings: Settings, *names: str) -> str:
     return "".join((folder / f"{name}.config").read_text() for name in names)
 
 
-def wanted(settings: Settings, flavor: Flavor, *more: str) -> str:
-    return fragments(settings, "common", flavor.arch, *flavor.fragments, *more)
-
-
-def settle(tree: Farm, arch: Arch, text: str, overlay: Files, log: Path,
-           *args: str, tiny: bool = True) -> str:
-    """Return the configuration that Kconfig makes of `text`.
+def configure(tree: Farm, arch: Arch, text: str, overlay: Files, log: Path,
+              *args: str, tiny: bool = True, required: str | None = None) -> str:
+    """Make a farm ready to build `overlay`, and return the configuration made of `text`.
 
     What `text` leaves open is as in tinyconfig, or else takes its default.
+    The options of `required`, by default those of `text`, must hold.
     """
     state = files.digest({name: file for name, file in overlay.items()
                           if "Kconfig" in name}, text, farm.compiler(arch),
@@ -52,17 +49,11 @@ def settle(tree: Farm, arch: Arch, text: str, overlay: Files, log: Path,
         files.write(config, File(proc.encode((config.read_text() if tiny else "") + text)))
         tree.kbuild(arch, log, *args, "olddefconfig")
 
+    tree.sync(overlay)
     tree.update("config", state, make, not config.exists())
-    return proc.decode(config.read_bytes())
-
-
-def require(tree: Farm, wanted: str, config: str) -> None:
-    lost = dropped(wanted, config)
-    if lost:
-        raise LabError(f"Kconfig dropped {', '.join(lost)}: "
-                       f"see {tree.build}/.config")
-
-
-def configure(tree: Farm, arch: Arch, wanted: str, overlay: Files,
-              log: Path) -> None:
-    require(tree, wanted, settle(tree, arch, wanted, overlay, log))
+    final = proc.decode(config.read_bytes())
+    if lost := dropped(text if required is None else required, final):
+        raise LabError(f"Kconfig dropped {', '.join(lost)}: see {config}")
+    if tree.copy:
+        tree.move_objtool(arch, log)
+    return final

@@ -50,10 +50,7 @@ def _build(settings: Settings, arch: Arch, name: str, inputs: Files, options: st
             log = settings.cache.log(f"build-{name}")
             say(f"Building Linux {pristine.version}, {name}"
                 + " (some 2,000 files the first time)" * first)
-            tree.sync(inputs)
             kconfig.configure(tree, arch, options, inputs, log)
-            if like:
-                tree.move_objtool(arch, log)
             tree.kbuild(arch, log, Path(image).name, *["modules"] * bool(modules))
 
         tree.update("built", files.digest(inputs, options, farm.compiler(arch)), make, first)
@@ -71,8 +68,8 @@ def build(settings: Settings, arch: Arch, patched: bool = True,
                             if patched or flavor.patch_base])
     (image, *modules), folder = _build(
         settings, arch, farm_name(arch, flavor.name, patched), inputs,
-        kconfig.wanted(settings, flavor), arch.image, flavor.modules,
-        farm_name(arch, "default", patched) if flavor.like_default else None)
+        kconfig.fragments(settings, "common", arch.name, *flavor.fragments), arch.image,
+        flavor.modules, farm_name(arch, "default", patched) if flavor.like_default else None)
     return Kernel(arch, flavor, patched, source.get(settings).version, image, tuple(modules),
                   folder)
 

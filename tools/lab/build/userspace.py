@@ -7,8 +7,7 @@ selftests' flags and library, and with the lab's: see programs.mk.
 """
 
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..core import cache, deps, files, proc
@@ -33,20 +32,17 @@ def changes(settings: Settings) -> Files:
                for path in sorted(root.rglob("*.[ch]"))}}
 
 
-@contextmanager
-def prepared(settings: Settings, arch: Arch, wanted: Files, name: str = "") -> Iterator[Farm]:
-    """Lock a tree that has the programs' sources and the kernel's headers."""
+def prepare(settings: Settings, tree: Farm, arch: Arch, wanted: Files) -> None:
+    """Give a farm the programs' sources and the kernel's headers."""
     deps.require(settings, deps.to_build(arch))
-    with farm.use(settings, name or f"{arch.name}-programs") as tree:
-        # Unlike Kbuild, the selftests' makefiles notice neither a half-written
-        # file nor a new compiler.
-        tree.update("cc", farm.compiler(arch), lambda: cache.remove(tree.path / "programs"),
-                    tree.interrupted)
-        tree.sync(wanted)
-        uapi = files.digest({path: file for path, file in wanted.items() if "/uapi/" in path})
-        tree.update("headers", uapi, lambda: tree.kbuild(
-            arch, settings.cache.log(f"headers-{arch.name}"), "headers"))
-        yield tree
+    # Unlike Kbuild, the selftests' makefiles notice neither a half-written
+    # file nor a new compiler.
+    tree.update("cc", farm.compiler(arch), lambda: cache.remove(tree.path / "programs"),
+                tree.interrupted)
+    tree.sync(wanted)
+    uapi = files.digest({path: file for path, file in wanted.items() if "/uapi/" in path})
+    tree.update("headers", uapi, lambda: tree.kbuild(
+        arch, settings.cache.log(f"headers-{arch.name}"), "headers"))
 
 
 def make(tree: Farm, arch: Arch, folder: str, rules: str, out: Path,
@@ -70,7 +66,8 @@ def build(settings: Settings, arch: Arch,
     if not programs:
         return []
     goals = [f"kvm/{name}" if name.startswith("lab/") else name for name in programs]
-    with prepared(settings, arch, changes(settings)) as tree:
+    with farm.use(settings, f"{arch.name}-programs") as tree:
+        prepare(settings, tree, arch, changes(settings))
         for goal in goals:
             if not (tree.path / SELFTESTS / f"{goal}.c").exists():
                 raise LabError(f"{SELFTESTS}/{goal}.c does not exist")

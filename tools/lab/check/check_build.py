@@ -11,8 +11,8 @@ from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.settings import Settings
 from ..series import source
-from . import lint_kernel, memo
 from .check_configs import STEPWISE, Config
+from .lint_kernel import compile_afresh, concerns, objects
 
 # Callers and handlers of aging that the series itself may leave alone.
 _WITNESSES = ("mm/rmap.c", "virt/kvm/kvm_main.c", "arch/s390/kvm/s390/s390.c")
@@ -26,13 +26,6 @@ _NEEDS = {"kvm/": "KVM_COMMON", "mm/damon/": "DAMON_VADDR",
           "book3s_pr": "KVM_BOOK3S_PR_POSSIBLE"}
 
 
-def concerns(arch: Arch, name: str) -> bool:
-    """Can this file change the kernel of `arch`?"""
-    if name.startswith("arch/"):
-        return name.startswith(f"arch/{arch.name}/")
-    return "/" in name and not name.startswith(("Documentation/", "tools/"))
-
-
 def affected(arch: Arch, touched: Iterable[str],
              in_series: Iterable[str]) -> list[str]:
     """The C files to compile after a change to the files `touched`.
@@ -44,32 +37,7 @@ def affected(arch: Arch, touched: Iterable[str],
     sides = {"kvm" in name for name in touched if not name.endswith(".c")}
     users = [name for name in (*in_series, *_WITNESSES)
              if ("kvm" in name) in sides or (sides and name.startswith("virt/"))]
-    return sorted({name for name in (*touched, *users)
-                   if lint_kernel.objects(arch, name)})
-
-
-def _build(settings: Settings, tree: Farm, config: Config, changes: Files,
-           names: list[str]) -> list[str]:
-    """Return the warnings. An error, be it the linker's, raises LabError."""
-    arch, log = config.arch, settings.cache.log(tree.path.name)
-    tree.sync(changes)
-    final = kconfig.settle(tree, arch, config.text(settings), changes, log,
-                           *config.args, tiny=not config.debian)
-    kconfig.require(tree, config.required, final)
-    objects = [target for name in names
-               if all(f"\nCONFIG_{option}=" in final for pattern, option
-                      in _NEEDS.items() if re.search(pattern, name))
-               for target in lint_kernel.objects(arch, name)]
-    tree.move_objtool(arch, log)
-    # Apart, since Kconfig has warnings of its own.
-    compiled = settings.cache.log(f"{tree.path.name}-objects")
-    found = lint_kernel.compile_afresh(tree, arch, objects, compiled, *config.args, "prepare")
-    if found:
-        return ["; ".join(map(str, sorted(found)[:3])) + f": see {compiled}"]
-    if config.link:
-        tree.kbuild(arch, log, *config.args, "vmlinux",
-                    *["modules"] * ("\nCONFIG_MODULES=y" in final))
-    return []
+    return sorted({name for name in (*touched, *users) if objects(arch, name)})
 
 
 def check(settings: Settings, config: Config, before: Files, after: Files,
@@ -84,13 +52,27 @@ def check(settings: Settings, config: Config, before: Files, after: Files,
     deps.require(settings, config.tools)
     inputs = {name: file for name, file in after.items()
               if name in names or not name.endswith(".c")}
+    text = config.text(settings)
 
-    def run() -> list[str]:
-        # A kernel that make has built spares the link most of its compiling.
-        like = kernel.farm_name(arch, "default", config not in STEPWISE) if config.link else None
-        with farm.use(settings, f"check-{config.name}", like) as tree:
-            return _build(settings, tree, config, after, names)
+    def build(tree: Farm) -> list[str]:
+        """Return the warnings. An error, be it the linker's, raises LabError."""
+        log = settings.cache.log(tree.path.name)
+        final = kconfig.configure(tree, arch, text, after, log, *config.args,
+                                  tiny=not config.debian, required=config.required)
+        targets = [target for name in names
+                   if all(f"\nCONFIG_{option}=" in final for pattern, option
+                          in _NEEDS.items() if re.search(pattern, name))
+                   for target in objects(arch, name)]
+        # Apart, since Kconfig has warnings of its own.
+        compiled = settings.cache.log(f"{tree.path.name}-objects")
+        if found := compile_afresh(tree, arch, targets, compiled, *config.args, "prepare"):
+            return ["; ".join(map(str, sorted(found)[:3])) + f": see {compiled}"]
+        if config.link:
+            tree.kbuild(arch, log, *config.args, "vmlinux",
+                        *["modules"] * ("\nCONFIG_MODULES=y" in final))
+        return []
 
-    return memo.unless_passed(settings, files.digest(
-        inputs, config.text(settings), config.required, config.compiler, str(config.link),
-        *names), run)
+    digest = files.digest(inputs, text, config.required, config.compiler, str(config.link), *names)
+    # A kernel that make has built spares the link most of its compiling.
+    like = kernel.farm_name(arch, "default", config not in STEPWISE) if config.link else None
+    return farm.unless_passed(settings, f"check-{config.name}", digest, build, like)

@@ -11,7 +11,6 @@ from ..core.settings import Settings
 from ..package import dist
 from ..series import mails, overlay, replay, source
 from ..series.patch import Patch, paths, without_covers
-from . import memo
 
 # Who must hear of a patch, by the files that it touches.
 _LISTS = {r"^mm/|selftests/mm/|Documentation/.*mm/|mmu_notifier": "linux-mm@kvack.org",
@@ -95,14 +94,13 @@ def recipients(settings: Settings) -> list[str]:
     deps.require(settings, deps.named("perl"))
     patches, changes = without_covers(overlay.patches(settings)), overlay.get(settings)
 
-    def run() -> list[str]:
-        with farm.use(settings, "check-text") as tree:
-            tree.sync(changes)
-            return [problem for patch in patches for problem in missing_lists(
-                patch, proc.output(["perl", "scripts/get_maintainer.pl", "--nom",
-                                    "--nor", "--nogit-fallback", "--norolestats",
-                                    "-f", *patch.paths], tree.path))]
+    def run(tree: farm.Farm) -> list[str]:
+        tree.sync(changes)
+        return [problem for patch in patches for problem in missing_lists(
+            patch, proc.output(["perl", "scripts/get_maintainer.pl", "--nom",
+                                "--nor", "--nogit-fallback", "--norolestats",
+                                "-f", *patch.paths], tree.path))]
 
-    return memo.unless_passed(settings, files.digest(
+    return farm.unless_passed(settings, "check-text", files.digest(
         {"MAINTAINERS": changes.get("MAINTAINERS")}, repr(_LISTS),
         *(" ".join(patch.paths) for patch in patches)), run)

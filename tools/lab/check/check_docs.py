@@ -12,7 +12,7 @@ from ..core.files import Files
 from ..core.proc import Command, LabError
 from ..core.settings import Settings
 from ..series import overlay, source
-from . import diagnostics, memo
+from . import diagnostics
 
 _SPHINX = [Tool("sphinx-build", "python3-sphinx")]
 _YAML = [Tool("/usr/lib/python3/dist-packages/yaml", "python3-yaml")]
@@ -21,25 +21,23 @@ _YAML = [Tool("/usr/lib/python3/dist-packages/yaml", "python3-yaml")]
 def _compare(settings: Settings, names: list[str], read: Files,
              command: Callable[[list[str]], Command]) -> list[str]:
     """Run a command on those of the files that each side has."""
-    def run() -> list[str]:
+    def run(tree: farm.Farm) -> list[str]:
         said = []
         sides: list[Files] = [overlay.get(settings), {}]
-        with farm.use(settings, "check-text") as tree:
-            for side in sides:
-                tree.sync(side)
-                words = command([name for name in names
-                                 if (tree.path / name).exists()])
-                status, _, err = proc.attempt(words, tree.path, env=proc.clean_env(
-                    srctree=str(tree.path), PYTHONDONTWRITEBYTECODE="1"))
-                if status:
-                    raise LabError(f"{Path(words[0]).name} failed: "
-                                   + " ".join(err.strip().splitlines()[-2:]))
-                said.append(filter(str.strip, err.replace(f"{tree.path}/", "").splitlines()))
+        for side in sides:
+            tree.sync(side)
+            words = command([name for name in names if (tree.path / name).exists()])
+            status, _, err = proc.attempt(words, tree.path, env=proc.clean_env(
+                srctree=str(tree.path), PYTHONDONTWRITEBYTECODE="1"))
+            if status:
+                raise LabError(f"{Path(words[0]).name} failed: "
+                               + " ".join(err.strip().splitlines()[-2:]))
+            said.append(filter(str.strip, err.replace(f"{tree.path}/", "").splitlines()))
         return diagnostics.beyond(*said)
 
     if not names:
         return []
-    return memo.unless_passed(settings, files.digest(read, *names), run)
+    return farm.unless_passed(settings, "check-text", files.digest(read, *names), run)
 
 
 def _changed(settings: Settings, *suffixes: str) -> Files:

@@ -4,7 +4,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ..core import deps, files, platforms
+from ..core import files, platforms
 from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.proc import LabError
@@ -20,12 +20,6 @@ from .lint import Check
 Step = tuple[str, str, Check]
 
 
-def _lint(settings: Settings, check: Check, arches: list[Arch]) -> list[str]:
-    deps.require(settings, [*deps.named("sparse"), *(
-        tool for arch in arches for tool in deps.to_build(arch))])
-    return check(settings)
-
-
 def _whole(settings: Settings, arches: list[Arch]) -> Iterator[Step]:
     yield "git-am", "", check_delivery.git_am
     yield "dist", "", check_delivery.tarball
@@ -33,7 +27,7 @@ def _whole(settings: Settings, arches: list[Arch]) -> Iterator[Step]:
     yield "kernel-doc", "", check_docs.kernel_doc
     yield "sphinx", "", check_docs.sphinx
     for name, check in lint.of_series(arches).items():
-        yield f"lint-{name}", "", partial(_lint, check=check, arches=arches)
+        yield f"lint-{name}", "", check
     changes = overlay.get(settings)
     for config in check_configs.AT_THE_TIP:
         if config.arch.name in (arch.name for arch in arches) or (

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from ..build import farm, kconfig
 from ..build.farm import Farm
-from ..core import files, platforms
+from ..core import deps, files
 from ..core.files import File, Files
 from ..core.platforms import Arch
 from ..core.settings import LAB, Settings
-from ..series import overlay, source
-from . import diagnostics, memo
+from ..series import overlay
+from . import diagnostics
 from .diagnostics import Finding
 
 # Sparse falls silent after an error. So each file is checked with this
@@ -19,13 +19,18 @@ _MISTAKE = (b"int *lab_planted(int __rcu **p); "
             b"int *lab_planted(int __rcu **p) { return *p; }\n")
 
 
+def concerns(arch: Arch, name: str) -> bool:
+    """Can this file change the kernel of `arch`?"""
+    if name.startswith("arch/"):
+        return name.startswith(f"arch/{arch.name}/")
+    return "/" in name and not name.startswith(("Documentation/", "tools/"))
+
+
 def objects(arch: Arch, name: str) -> list[str]:
     """Kbuild's targets for a C file, if this architecture compiles it."""
     stem = name.removesuffix(".c")
     hyp = "arch/arm64/kvm/hyp"
-    if (stem == name or name.startswith(("tools/", "Documentation/"))
-            or (name.startswith("arch/")
-                and not name.startswith(f"arch/{arch.name}/"))):
+    if stem == name or not concerns(arch, name):
         return []
     if name.startswith("virt/kvm/"):
         folder = "kvm/s390/.." if arch.name == "s390" else "kvm"
@@ -49,13 +54,11 @@ def compile_afresh(tree: Farm, arch: Arch, targets: list[str], log: Path,
 
 def _compile(settings: Settings, tree: Farm, arch: Arch, changes: Files,
              names: list[str]) -> set[Finding]:
-    flavor = platforms.flavor(arch, "default")
     # PR KVM is built only by this fragment.
     more = ("debug-powerpc",) * (arch.name == "powerpc")
-    tree.sync({**changes, "sparse.h": files.read(LAB / "sparse.h")})
     log = settings.cache.log(f"lint-{arch.name}-prepare")
-    kconfig.configure(tree, arch, kconfig.wanted(settings, flavor, *more),
-                      changes, log)
+    kconfig.configure(tree, arch, kconfig.fragments(settings, "common", arch.name, *more),
+                      {**changes, "sparse.h": files.read(LAB / "sparse.h")}, log)
     # Apart, since what this compiles warns only the first time.
     tree.kbuild(arch, log, "W=1", "prepare")
     wanted = [target for name in names for target in objects(arch, name)]
@@ -65,7 +68,6 @@ def _compile(settings: Settings, tree: Farm, arch: Arch, changes: Files,
 
 def _check(settings: Settings, tree: Farm, arch: Arch,
            changes: Files) -> list[str]:
-    pristine = source.get(settings).path
     checked = {name: file for name, file in changes.items()
                if file and objects(arch, name)}
     if not checked:
@@ -88,12 +90,12 @@ def _check(settings: Settings, tree: Farm, arch: Arch,
 
     found -= bait
     ours = diagnostics.on_lines(found,
-                                diagnostics.added_lines(pristine, changes))
+                                diagnostics.added_lines(tree.pristine, changes))
     doubtful = found - ours
     if doubtful:
         # A header's warning may come from any of the files.
         names = {finding.path for finding in doubtful}
-        again = [name for name in checked if (pristine / name).exists()
+        again = [name for name in checked if (tree.pristine / name).exists()
                  and (name in names or not names <= checked.keys())]
         base = _compile(settings, tree, arch, {}, again) if again else set()
         ours.update(diagnostics.beyond(doubtful, base))
@@ -101,13 +103,10 @@ def _check(settings: Settings, tree: Farm, arch: Arch,
 
 
 def check(settings: Settings, arch: Arch) -> list[str]:
+    deps.require(settings, [*deps.named("sparse"), *deps.to_build(arch)])
     changes = overlay.for_image(settings)
     rules = [Path(__file__), LAB / "check/diagnostics.py", LAB / "sparse.h",
              *sorted((settings.repo / "tools/lab/configs").iterdir())]
-
-    def run() -> list[str]:
-        with farm.use(settings, f"{arch.name}-lint") as tree:
-            return _check(settings, tree, arch, changes)
-
-    return memo.unless_passed(settings, files.digest(
-        changes, arch.name, farm.compiler(arch), *(path.read_text() for path in rules)), run)
+    digest = files.digest(changes, arch.name, farm.compiler(arch), *map(Path.read_text, rules))
+    return farm.unless_passed(settings, f"{arch.name}-lint", digest,
+                              lambda tree: _check(settings, tree, arch, changes))

@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from ..build import userspace
-from ..core import files, proc
+from ..core import deps, files, proc
 from ..core.proc import Command
 from ..core.settings import LAB, Settings
 from ..series import mails, overlay, source, stored
@@ -27,6 +27,7 @@ def _complaints(command: Command, cwd: Path) -> list[str]:
 
 
 def checkpatch(settings: Settings) -> list[str]:
+    deps.require(settings, deps.named("perl"))
     pristine = source.get(settings)
     folder = mails.write(settings, overlay.patches(settings))
     script: Command = ["perl", pristine.path / "scripts/checkpatch.pl",

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..build import farm, userspace
+from ..build.farm import Farm
 from ..build.userspace import SELFTESTS
 from ..core import deps, files, platforms
 from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.settings import Settings
-from ..series import source
-from . import diagnostics, memo
+from . import diagnostics
 
 # Stands for the users of the library, and exists on every architecture.
 _WITNESS = "kvm/dirty_log_test"
@@ -45,16 +45,16 @@ def buildable(programs: list[str], arch: Arch, pristine: Path,
     return [name for name in programs if ported or not name.startswith("kvm/")]
 
 
-def _warnings(settings: Settings, arch: Arch, changes: Files, rules: str, goals: list[str],
-              out: Path, name: str = "") -> list[str]:
+def _warnings(settings: Settings, tree: Farm, arch: Arch, changes: Files, rules: str,
+              goals: list[str], out: Path) -> list[str]:
     """Make goals, each FOLDER/NAME."""
     found = set()
-    with userspace.prepared(settings, arch, changes, name) as tree:
-        for folder in sorted({goal.partition("/")[0] for goal in goals}):
-            log = settings.cache.log(f"check-{arch.name}-{folder}")
-            userspace.make(tree, arch, folder, rules, out, goals, log)
-            found |= diagnostics.read(log, tree.path, f"{SELFTESTS}/{folder}")
-    added = diagnostics.added_lines(source.get(settings).path, changes)
+    userspace.prepare(settings, tree, arch, changes)
+    for folder in sorted({goal.partition("/")[0] for goal in goals}):
+        log = settings.cache.log(f"check-{arch.name}-{folder}")
+        userspace.make(tree, arch, folder, rules, out, goals, log)
+        found |= diagnostics.read(log, tree.path, f"{SELFTESTS}/{folder}")
+    added = diagnostics.added_lines(tree.pristine, changes)
     return [str(finding).replace(userspace.LAB_FOLDER, userspace.PROGRAMS)
             for finding in sorted(diagnostics.on_lines(found, added))]
 
@@ -63,7 +63,8 @@ def lint(settings: Settings, arch: Arch) -> list[str]:
     changes = userspace.changes(settings)
     goals = [str(path.with_suffix(".lint")) for path in _for_arch(arch, changes)
              if path.suffix == ".c" and changes[f"{SELFTESTS}/{path}"]]
-    return _warnings(settings, arch, changes, "lint.mk", goals, settings.cache.scratch())
+    with farm.use(settings, f"{arch.name}-programs") as tree:
+        return _warnings(settings, tree, arch, changes, "lint.mk", goals, settings.cache.scratch())
 
 
 def check(settings: Settings, arch: Arch, after: Files, programs: list[str],
@@ -72,7 +73,7 @@ def check(settings: Settings, arch: Arch, after: Files, programs: list[str],
     ours = {name: file for name, file in after.items()
             if name.startswith("tools/") or "/uapi/" in name}
     deps.require(settings, deps.to_build(arch))
-    return memo.unless_passed(
-        settings, files.digest(ours, farm.compiler(arch), *programs),
-        lambda: _warnings(settings, arch, ours, "programs.mk", programs, out,
-                          f"check-{arch.name}-selftests"))
+    return farm.unless_passed(
+        settings, f"check-{arch.name}-selftests",
+        files.digest(ours, farm.compiler(arch), *programs),
+        lambda tree: _warnings(settings, tree, arch, ours, "programs.mk", programs, out))

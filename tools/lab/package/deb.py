@@ -9,10 +9,8 @@ import zlib
 from pathlib import Path
 
 from ..build import farm, kconfig
-from ..build.farm import Farm
 from ..core import deps, platforms, variables
 from ..core.deps import Tool
-from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.proc import LabError, say
 from ..core.settings import Settings
@@ -69,18 +67,6 @@ def _check_keys(config: str, pristine: Path) -> None:
                            'exist: set it to ""')
 
 
-def _configure(settings: Settings, tree: Farm, arch: Arch, given: str,
-               changes: Files, log: Path) -> None:
-    if not given:
-        wanted = kconfig.wanted(settings, platforms.flavor(arch, "default"))
-        kconfig.configure(tree, arch, wanted, changes, log)
-        return
-    final = kconfig.settle(tree, arch, given, changes, log, tiny=False)
-    lacks = kconfig.dropped(kconfig.fragments(settings, "dist"), final)
-    if lacks:
-        say(f"Note: this kernel will lack {', '.join(lacks)}")
-
-
 def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
     changes, pristine = overlay.for_image(settings), source.get(settings)
     _check_keys(given, pristine.path)
@@ -92,9 +78,13 @@ def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
     with farm.use(settings, f"{arch.name}-deb", like=f"{arch.name}-default-patched") as tree:
         log = settings.cache.log(f"build-{tree.path.name}")
         say(f"Building the packages of Linux {version} for {arch.debian}")
-        tree.sync(changes)
-        _configure(settings, tree, arch, given, changes, log)
-        tree.move_objtool(arch, log)
+        if given:
+            final = kconfig.configure(tree, arch, given, changes, log, tiny=False, required="")
+            if lacks := kconfig.dropped(kconfig.fragments(settings, "dist"), final):
+                say(f"Note: this kernel will lack {', '.join(lacks)}")
+        else:
+            wanted = kconfig.fragments(settings, "common", arch.name)
+            kconfig.configure(tree, arch, wanted, changes, log)
         for old in tree.path.glob("*.deb"):
             old.unlink()
         tree.kbuild(
