@@ -87,9 +87,9 @@ def sections() -> dict[str, list[Command]]:
                     _at("suites.shell"), (*_HOST, v.T, v.FILES))],
         "Change it": [
             Command("tree", "make a git tree of Linux with a commit a patch",
-                    _at("series.tree"), (v.TREE, v.KERNEL_SRC, *_CACHE)),
+                    _at("series.roundtrip", "make_tree"), (v.TREE, v.KERNEL_SRC, *_CACHE)),
             Command("export", "store that tree's commits in this repository",
-                    _at("series.export"), (v.TREE, *_CACHE, v.FORCE)),
+                    _at("series.roundtrip", "export"), (v.TREE, *_CACHE, v.FORCE)),
             Command("trace", "record the pages that a guest's memcached touches",
                     _at("bench.trace"), (*_SERIES, v.OUT, v.KIT)),
             Command("figures", "write the docs' tables from the runs in docs/results",

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from ..build import farm
 from ..core import deps, files, git, proc
-from ..core.files import Files
 from ..core.settings import Settings
 from ..package import dist
-from ..series import mails, overlay, replay, source
-from ..series.patch import Patch, paths, without_covers
+from ..series import mails, overlay
+from ..series.patch import Patch, without_covers
 
 # Who must hear of a patch, by the files that it touches.
 _LISTS = {r"^mm/|selftests/mm/|Documentation/.*mm/|mmu_notifier": "linux-mm@kvack.org",
@@ -24,38 +23,21 @@ _LISTS = {r"^mm/|selftests/mm/|Documentation/.*mm/|mmu_notifier": "linux-mm@kvac
           r"/selftests/": "linux-kselftest@vger.kernel.org"}
 
 
-def _kernel(settings: Settings, patches: list[Patch]) -> Path:
-    """As much of the pristine source as the series touches."""
-    folder = settings.cache.scratch()
-    files.write_all(folder, files.read_all(source.get(settings).path, paths(patches)))
-    return folder
-
-
-def _contents(folder: Path) -> Files:
-    """All but the records of git and quilt."""
-    found = (path.relative_to(folder) for path in folder.rglob("*")
-             if path.is_file())
-    return files.read_all(folder, (str(path) for path in found
-                                   if path.parts[0] not in (".git", ".pc")))
-
-
-def _compare(settings: Settings, patches: list[Patch], how: str,
-             result: Path) -> list[str]:
-    ours, theirs = replay.onto_source(source.get(settings).path, patches), _contents(result)
-    return [f"{how} and make apply differ in {name}"
-            for name in sorted({*ours, *theirs})
-            if ours.get(name) != theirs.get(name)]
+def _compare(how: str, kernel: Path, wanted: str) -> list[str]:
+    """Compare the files, less quilt's records, with the commit that make apply gives."""
+    git.run(kernel, "add", "--force", "--all", ":!.pc")
+    return [f"{how} and make apply differ in {name}" for name
+            in git.names(kernel, "diff-index", "--cached", "--name-only", wanted)]
 
 
 def git_am(settings: Settings) -> list[str]:
-    patches, pristine = overlay.patches(settings), source.get(settings)
-    kernel = _kernel(settings, patches)
-    replay.commit_base(kernel, pristine.version)
-    git.run(kernel, "am", mails.mbox(mails.write(settings, patches)),
+    patches = overlay.patches(settings)
+    kernel, commits = mails.repository(settings, patches)
+    git.run(kernel, "am", mails.write(settings, patches)[0] / "series.mbox",
             env=mails.UNCONFIGURED | git.identity("COMMITTER", patches[0].author))
     logged = git.names(kernel, "log", "--format=%an <%ae>%n%B", "base..",
                        "--no-show-signature")
-    return _compare(settings, patches, "git am", kernel) + [
+    return _compare("git am", kernel, commits[-1]) + [
         f"git am changes the author or the message of '{patch.subject}'"
         for patch in without_covers(patches)
         if f"{patch.author}\n{patch.message}" not in logged]
@@ -76,11 +58,11 @@ def tarball(settings: Settings) -> list[str]:
             "quilt": [["quilt", "--quiltrc=-", "push", "-a", "--fuzz=0"]]}
     problems = []
     for how, commands in ways.items():
-        kernel = _kernel(settings, patches)
+        kernel, commits = mails.repository(settings, patches)
         for command in commands:
             proc.output(command, kernel,
                         env=proc.clean_env(QUILT_PATCHES=f"{top}/patches"))
-        problems += _compare(settings, patches, how, kernel)
+        problems += _compare(how, kernel, commits[-1])
     return problems
 
 

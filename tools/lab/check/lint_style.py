@@ -29,11 +29,10 @@ def _complaints(command: Command, cwd: Path) -> list[str]:
 def checkpatch(settings: Settings) -> list[str]:
     deps.require(settings, deps.named("perl"))
     pristine = source.get(settings)
-    folder = mails.write(settings, overlay.patches(settings))
+    _, letters = mails.write(settings, overlay.patches(settings))
     script: Command = ["perl", pristine.path / "scripts/checkpatch.pl",
                        f"--root={pristine.path}", *_CHECKPATCH]
-    jobs = [([*script, mail.name], mail.parent)
-            for mail in mails.patch_files(folder)]
+    jobs = [([*script, mail.name], mail.parent) for mail in letters]
     # Not from the top: a .git there would be taken for the kernel's.
     programs = settings.repo / userspace.PROGRAMS
     jobs += [([*script, "--file", path.relative_to(programs)], programs)

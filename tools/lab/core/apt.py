@@ -8,7 +8,7 @@ from . import proc
 from .cache import Cache
 from .proc import LabError
 
-_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def environment() -> dict[str, str]:
@@ -55,7 +55,7 @@ class Archive:
             (state / folder).mkdir(parents=True)
         mirror = _mirror()
         (state / "sources.list").write_text("".join(
-            f"deb [signed-by={_KEYRING}] {mirror} {suite} main\n"
+            f"deb [signed-by={KEYRING}] {mirror} {suite} main\n"
             for suite in suites))
         options = [f"Dir::Etc::sourcelist={state}/sources.list",
                    f"Dir::Etc::sourceparts={state}/parts",

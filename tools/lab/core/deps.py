@@ -49,16 +49,14 @@ def named(*names: str) -> list[Tool]:
     return [Tool(name, name) for name in names]
 
 
-GIT = named("git")
 DOWNLOAD = [Tool("xz", "xz-utils"), Tool("apt-get", "apt"),
-            Tool("/usr/share/keyrings/debian-archive-keyring.gpg",
-                 "debian-archive-keyring")]
+            Tool(apt.KEYRING, "debian-archive-keyring")]
 LINT = named("sparse", "shellcheck", "flake8", "mypy")
 
 
 def to_compile(arch: Arch) -> list[Tool]:
     """Enough for the kernel, which needs no C library of `arch`."""
-    tools = [*GIT, *named("gcc", "flex", "bison", "bc", "perl", "rsync"),
+    tools = [*named("gcc", "flex", "bison", "bc", "perl", "rsync"),
              Tool("xz", "xz-utils"),
              Tool("/usr/include/stdio.h", "libc6-dev"),
              Tool("/usr/include/gelf.h", "libelf-dev"),

@@ -113,9 +113,9 @@ def first_line(text: str) -> str:
 
 
 def output(command: Command, cwd: Path | None = None, stdin: str = "",
-           env: Mapping[str, str] | None = None) -> str:
-    """Return the output of a command that has to succeed."""
+           env: Mapping[str, str] | None = None, failure: str = "") -> str:
+    """Return the output of a command that has to succeed. `failure` begins the error."""
     status, out, err = attempt(command, cwd, stdin, env)
     if status:
-        raise LabError(f"{command[0]} failed: {first_line(err or out)}")
+        raise LabError(f"{failure or f'{command[0]} failed'}: {first_line(err or out)}")
     return out

@@ -9,11 +9,12 @@ import io
 import lzma
 import re
 import tarfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ..build import kconfig
-from ..core import deps, files, proc
+from ..core import files, proc
 from ..core.files import File
 from ..core.proc import LabError
 from ..core.settings import Settings
@@ -66,9 +67,8 @@ def _patches(settings: Settings, patches: list[Patch]) -> dict[str, str]:
             index += f"\n# {patch.title}\n"
             continue
         name = f"{len(found) + 1:04}-{patch.slug}.patch"
-        found[f"patches/{name}"] = (
-            f"From: {patch.author}\nSubject: {patch.subject}\n\n{patch.body}"
-            f"---\n{diff(commit + '^', commit)}")
+        whole = replace(patch, adds={}, edits=diff(commit + "^", commit))
+        found[f"patches/{name}"] = whole.text
         index += f"{name}\n"
     return {**found, "patches/series": index.lstrip(),
             f"{NAME}.patch": diff("base", commits[-1])}
@@ -114,6 +114,5 @@ def write(settings: Settings, patches: list[Patch], out: Path) -> Path:
 
 def main(settings: Settings) -> int:
     version(settings)
-    deps.require(settings, deps.GIT)
     print(write(settings, overlay.patches(settings), settings.out("out")))
     return 0

@@ -8,7 +8,7 @@ from ..core import files, git, proc, variables
 from ..core.proc import LabError
 from ..core.settings import Settings
 from . import replay, source, stored
-from .patch import Patch, without_covers
+from .patch import without_covers
 
 
 def _move_head(kernel: Path, old: str, new: str) -> None:
@@ -23,7 +23,13 @@ def _move_head(kernel: Path, old: str, new: str) -> None:
     git.attempt(kernel, "update-index", "-q", "--refresh")
 
 
-def _apply(kernel: Path, patches: list[Patch]) -> None:
+def main(settings: Settings) -> int:
+    kernel = settings[variables.KERNEL]
+    if not kernel:
+        raise LabError("name your kernel source: make apply KERNEL=dir")
+    if kernel.is_relative_to(settings.cache_dir / "downloads"):
+        raise LabError(f"{kernel} is the lab's pristine source: use a copy")
+    patches = without_covers(stored.load(settings.repo))
     version, in_git = source.version(kernel), git.is_repository(kernel)
     if in_git:
         if not git.has_commit(kernel, "HEAD"):
@@ -41,13 +47,4 @@ def _apply(kernel: Path, patches: list[Patch]) -> None:
                 _move_head(kernel, old, new)
         print(f"Applied {len(patches)} patches to Linux {version} in {kernel}, "
               f"as {'commits' if in_git else 'plain edits'}.")
-
-
-def main(settings: Settings) -> int:
-    kernel = settings[variables.KERNEL]
-    if not kernel:
-        raise LabError("name your kernel source: make apply KERNEL=dir")
-    if kernel.is_relative_to(settings.cache_dir / "downloads"):
-        raise LabError(f"{kernel} is the lab's pristine source: use a copy")
-    _apply(kernel, without_covers(stored.load(settings.repo)))
     return 0

@@ -3,37 +3,25 @@
 
 import shlex
 import shutil
-from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from ..core import files, git, proc, variables
 from ..core.proc import LabError
 from ..core.settings import Settings
 from . import overlay, replay, source
-from .patch import Patch, paths
+from .patch import Patch, paths, without_covers
 
 # The environment in which git reads none of the user's settings.
 UNCONFIGURED = {"GIT_CONFIG_GLOBAL": "/dev/null",
                 "GIT_CONFIG_SYSTEM": "/dev/null"}
 
 
-@dataclass
-class _Group:
-    cover: Patch | None
-    parent: str
-    patches: list[Patch] = field(default_factory=list)
-    head: str = ""
-
-
-def _groups(patches: list[Patch], commits: list[str]) -> list[_Group]:
-    groups = [_Group(None, "base")]
-    for patch, commit in zip(patches, commits):
-        if patch.is_cover:
-            groups.append(_Group(patch, commit))
-        else:
-            groups[-1].patches.append(patch)
-            groups[-1].head = commit
-    return [group for group in groups if group.patches]
+def _groups(patches: list[Patch]) -> list[tuple[int, int]]:
+    """Where each group starts and ends. A cover letter alone is none."""
+    starts = [index for index, patch in enumerate(patches) if patch.is_cover or not index]
+    return [(start, end) for start, end in pairwise([*starts, len(patches)])
+            if without_covers(patches[start:end])]
 
 
 def _fill_in(letter: Path, cover: Patch, base: str) -> None:
@@ -64,43 +52,31 @@ def repository(settings: Settings, patches: list[Patch]) -> tuple[Path, list[str
 
 
 def write(settings: Settings, patches: list[Patch],
-          sender: str | None = None, signoff: bool = False) -> Path:
-    """Return a new folder with a subfolder of mails for each group."""
+          sender: str | None = None, signoff: bool = False) -> tuple[Path, list[Path]]:
+    """Return a new folder, and the patches' mails in it, in order.
+
+    It has a subfolder for each group, and all the patches as series.mbox.
+    """
     repo, commits = repository(settings, patches)
-    groups, out = _groups(patches, commits), settings.cache.scratch()
+    out, mails = settings.cache.scratch(), []
     base = f"This series applies to Linux {source.get(settings).version}"
-    for number, group in enumerate(groups, 1):
-        first = group.cover or group.patches[0]
+    for number, (start, end) in enumerate(_groups(patches), 1):
+        first = patches[start]
         folder = out / f"{number}-{first.slug}"
         git.run(repo, "format-patch", "--subject-prefix=RFC PATCH", "-n",
-                "--cover-letter" if group.cover else "--no-cover-letter",
+                "--cover-letter" if first.is_cover else "--no-cover-letter",
                 *["--signoff"] * signoff, "--zero-commit", "--no-signature",
                 "--abbrev=12", *git.DIFF_OPTIONS, "-o", folder,
-                f"{group.parent}..{group.head}",
-                env=UNCONFIGURED | git.identity("COMMITTER",
-                                                sender or first.author))
-        if group.cover:
-            _fill_in(folder / "0000-cover-letter.patch", group.cover,
-                     base + ".")
+                f"{commits[start] if first.is_cover else 'base'}..{commits[end - 1]}",
+                env=UNCONFIGURED | git.identity("COMMITTER", sender or first.author))
+        written = sorted(folder.iterdir())
+        if first.is_cover:
+            _fill_in(written.pop(0), first, base + ".")
+        mails += written
         base += (",\non top of" if number == 1 else "\nand")
         base += f' "{first.title}"'
-    return out
-
-
-def patch_files(folder: Path) -> list[Path]:
-    """The mails that write() made, in order, without the cover letters."""
-    groups = sorted((path for path in folder.iterdir() if path.is_dir()),
-                    key=lambda path: int(path.name.partition("-")[0]))
-    return [mail for group in groups for mail in sorted(group.iterdir())
-            if not mail.name.startswith("0000-")]
-
-
-def mbox(folder: Path) -> Path:
-    """Join the patches that write() made into one file."""
-    path = folder / "series.mbox"
-    path.write_bytes(b"\n".join(mail.read_bytes()
-                                for mail in patch_files(folder)))
-    return path
+    (out / "series.mbox").write_bytes(b"\n".join(map(Path.read_bytes, mails)))
+    return out, mails
 
 
 def main(settings: Settings) -> int:
@@ -112,9 +88,7 @@ def main(settings: Settings) -> int:
     sender, signoff = git.user(settings.repo), settings[variables.SIGNOFF]
     if signoff and not sender:
         raise LabError("SIGNOFF=1 needs git's user.name and user.email")
-    folder = write(settings, overlay.patches(settings), sender, signoff)
-    mails = patch_files(folder)
-    mbox(folder)
+    folder, mails = write(settings, overlay.patches(settings), sender, signoff)
     out.mkdir(parents=True, exist_ok=True)
     for path in sorted(folder.iterdir()):
         shutil.move(path, out)

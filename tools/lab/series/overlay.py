@@ -3,7 +3,6 @@
 
 from functools import cache
 
-from ..core import deps
 from ..core.files import Files
 from ..core.proc import LabError
 from ..core.settings import Settings
@@ -19,7 +18,6 @@ def patches(settings: Settings) -> list[Patch]:
 @cache
 def get(settings: Settings) -> Files:
     """Read once, so that all of a run sees one state of the series."""
-    deps.require(settings, deps.GIT)
     if not settings.from_tree:
         return replay.onto_source(source.get(settings).path, patches(settings))
     changed = worktree.changed_files(settings.tree)

@@ -43,32 +43,26 @@ def version(folder: Path, label: Path | None = None) -> str:
     return found
 
 
-def _unpack(settings: Settings, tarball: Path) -> Path:
-    say(f"Unpacking {tarball.name}")
+def _fetch(settings: Settings, given: Path | None) -> Path:
+    """Return the source in a scratch folder."""
+    if not given:
+        package = deps.download(settings, PACKAGE, SUITE, advice=(
+            f"set KERNEL_SRC to a Linux {stored.VERSION}.y tarball or tree"))
+        given = package / f"usr/src/{PACKAGE}.tar.xz"
     folder = settings.cache.scratch()
-    status, _, err = proc.attempt(["tar", "--no-same-owner", "-C", folder,
-                                   "-xf", tarball])
-    if status:
-        raise LabError(f"cannot unpack {tarball}: {proc.first_line(err)}")
+    if given.is_dir():
+        # Copy, since a hard link would follow the user's later edits.
+        say(f"Copying {given}")
+        proc.output(["cp", "-a", "--reflink=auto", "-t", folder,
+                     *(path for path in given.iterdir() if path.name != ".git")])
+        return folder
+    say(f"Unpacking {given.name}")
+    proc.output(["tar", "--no-same-owner", "-C", folder, "-xf", given],
+                failure=f"cannot unpack {given}")
     inside = list(folder.iterdir())
     root = inside[0] if len(inside) == 1 else folder
-    version(root, tarball)
+    version(root, given)
     return root
-
-
-def _download(settings: Settings) -> Path:
-    package = deps.download(settings, PACKAGE, SUITE, advice=(
-        f"set KERNEL_SRC to a Linux {stored.VERSION}.y tarball or tree"))
-    return _unpack(settings, package / f"usr/src/{PACKAGE}.tar.xz")
-
-
-def _copy(settings: Settings, tree: Path) -> Path:
-    """Copy, since a hard link would follow the user's later edits."""
-    say(f"Copying {tree}")
-    folder = settings.cache.scratch()
-    proc.output(["cp", "-a", "--reflink=auto", "-t", folder,
-                 *(path for path in tree.iterdir() if path.name != ".git")])
-    return folder
 
 
 def _fingerprint(given: Path) -> str:
@@ -92,12 +86,7 @@ def get(settings: Settings) -> Source:
         if (given / ".config").exists() or (given / "include/config").exists():
             raise LabError(f"KERNEL_SRC: {given} has been built in: "
                            "run 'make mrproper' there, or name a tarball")
-
-    def fetch() -> Path:
-        if not given:
-            return _download(settings)
-        return _copy(settings, given) if given.is_dir() else _unpack(settings, given)
-
     name = f"local-{_fingerprint(given)}" if given else "debian"
-    path = cache.once(settings.cache.downloads / f"linux-{name}", lambda new: fetch().rename(new))
+    path = cache.once(settings.cache.downloads / f"linux-{name}",
+                      lambda new: _fetch(settings, given).rename(new))
     return Source(path, version(path))

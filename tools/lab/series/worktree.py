@@ -86,14 +86,3 @@ def commits(tree: Path) -> list[str]:
 
 def read(tree: Path) -> list[Patch]:
     return [_patch(tree, commit) for commit in commits(tree)]
-
-
-def last_synced(tree: Path) -> str | None:
-    """The digest of the series when the tree was last made or exported."""
-    record = git.private_path(tree, "kvm-aging-series")
-    return record.read_text() if record.exists() else None
-
-
-def mark_synced(tree: Path, patches: list[Patch]) -> None:
-    files.write(git.private_path(tree, "kvm-aging-series"),
-                File(encode(stored.digest(patches))))
