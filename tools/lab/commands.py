@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from .core import variables as v
 from .core.proc import LabError
@@ -28,10 +29,10 @@ class Command:
         return self.usage.split()[0]
 
 
-def _at(module: str, function: str = "main") -> Callable[[Settings], int]:
+def _at(module: str, function: str = "main", **options: object) -> Callable[[Settings], int]:
     """A function whose module is loaded only if its target runs."""
     return lambda settings: int(getattr(
-        importlib.import_module(f".{module}", __package__), function)(settings))
+        importlib.import_module(f".{module}", __package__), function)(settings, **options))
 
 
 # What a target reads to have a cache, the series, a kernel and a booted host.
@@ -100,18 +101,15 @@ def sections() -> dict[str, list[Command]]:
             Command("clean", "delete builds and logs, but never the work tree",
                     _at("core.clean"), (v.TREE, *_CACHE)),
             Command("distclean", "delete the downloads too",
-                    _at("core.clean", "everything"), (v.TREE, *_CACHE)),
+                    _at("core.clean", downloads=True), (v.TREE, *_CACHE)),
             Command("help", "list the targets and their variables", _help, ())]}
 
 
-def table() -> dict[str, Command]:
-    return {command.name: command for section in sections().values() for command in section}
-
-
 def find(name: str) -> Command:
-    if name not in table():
-        raise LabError(f"there is no target '{name}': see 'make help'")
-    return table()[name]
+    for command in chain(*sections().values()):
+        if command.name == name:
+            return command
+    raise LabError(f"there is no target '{name}': see 'make help'")
 
 
 def _row(usage: str, text: str) -> str:

@@ -10,7 +10,7 @@ from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..series import overlay, replay, source
-from ..series.patch import Patch, paths, without_covers
+from ..series.patch import paths, without_covers
 from ..suites.tally import Tally
 from . import check_build, check_configs, check_delivery, check_docs, lint, selftests
 from .check_configs import Config
@@ -37,20 +37,14 @@ def _whole(settings: Settings, arches: list[Arch]) -> Iterator[Step]:
                 in_series=changes)
 
 
-def _states(settings: Settings, patches: list[Patch]) -> list[Files]:
-    """The changes to the source: none, then those up to each patch."""
-    states: list[Files] = [{}]
-    for patch in patches:
-        now = {**files.read_all(source.get(settings).path, patch.paths),
-               **states[-1]}
-        states.append({**now, **replay.onto_files(
-            {name: now[name] for name in patch.paths}, [patch])})
-    return states
-
-
 def _each_patch(settings: Settings, configs: list[Config]) -> Iterator[Step]:
     patches = without_covers(overlay.patches(settings))
-    states = _states(settings, patches)
+    pristine = source.get(settings).path
+    # The changes to the source: none, then those up to each patch.
+    states: list[Files] = [{}]
+    for patch in patches:
+        before = {**files.read_all(pristine, patch.paths), **states[-1]}
+        states.append(replay.onto_files(before, [patch]))
     for config in configs:
         arch, out = config.arch, settings.cache.scratch()
         # mm's users of a header are the same everywhere, and slow to compile.
@@ -62,8 +56,7 @@ def _each_patch(settings: Settings, configs: list[Config]) -> Iterator[Step]:
                     check_build.check, config=config, before=states[number - 1],
                     after=states[number], in_series=users)
             if programs := selftests.buildable(
-                    selftests.affected(arch, patch.paths), arch,
-                    source.get(settings).path, states[number]):
+                    selftests.affected(arch, patch.paths), arch, pristine, states[number]):
                 yield f"{name}-selftests", patch.subject, partial(
                     selftests.check, arch=arch, after=states[number],
                     programs=programs, out=out)

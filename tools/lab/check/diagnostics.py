@@ -27,19 +27,15 @@ class Finding:
         return f"{self.path}:{self.line}: {self.message}"
 
 
-def parse(text: str, root: Path, cwd: Path) -> set[Finding]:
-    """The findings of a compiler that ran in `cwd`, inside the tree `root`."""
+def read(log: Path, root: Path, cwd: str = "build") -> set[Finding]:
+    """The findings of a compiler that ran in the folder `cwd` of the tree `root`."""
     findings = set()
-    for line in text.splitlines():
+    for line in log.read_text(errors="replace").splitlines():
         for pattern in _FORMATS:
             if match := re.fullmatch(pattern, line):
-                path = os.path.relpath(cwd / match[1], root)
+                path = os.path.relpath(root / cwd / match[1], root)
                 findings.add(Finding(path, int(match[2]), match[3]))
     return findings
-
-
-def read(log: Path, root: Path, cwd: str = "build") -> set[Finding]:
-    return parse(log.read_text(errors="replace"), root, root / cwd)
 
 
 def added_lines(source: Path, changes: Files) -> dict[str, set[int]]:

@@ -55,7 +55,7 @@ def locked(path: Path) -> Iterator[int]:
 def staged(path: Path) -> Iterator[Path]:
     """Yield a name to create, which becomes `path` if all goes well.
 
-    The caller holds the lock of `path`.
+    No other run may be making `path`: in the cache, hold its lock.
     """
     partial = path.with_name(f".{path.name}.partial")
     remove(partial)

@@ -5,7 +5,7 @@ from .proc import LabError
 from .settings import Settings
 
 
-def _clean(settings: Settings, downloads: bool) -> int:
+def main(settings: Settings, downloads: bool = False) -> int:
     if settings.cache_dir.exists():
         for name in ("builds", "downloads", "logs"):
             if settings.tree.is_relative_to(settings.cache_dir / name):
@@ -16,11 +16,3 @@ def _clean(settings: Settings, downloads: bool) -> int:
     if settings.tree.exists():
         print(f"Kept the work tree {settings.tree}.")
     return 0
-
-
-def main(settings: Settings) -> int:
-    return _clean(settings, downloads=False)
-
-
-def everything(settings: Settings) -> int:
-    return _clean(settings, downloads=True)

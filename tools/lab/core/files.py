@@ -2,13 +2,12 @@
 """Files as values, and the one safe way to write them."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import proc
+from . import cache, proc
 
 
 @dataclass(frozen=True)
@@ -44,16 +43,9 @@ def write(path: Path, file: File | None) -> None:
         path.unlink()
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.unlink(missing_ok=True)
-    try:
-        fd = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL,
-                     0o777 if file.executable else 0o666)
-        with open(fd, "wb") as out:
-            out.write(file.data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with cache.staged(path) as new:
+        new.touch(0o777 if file.executable else 0o666, exist_ok=False)
+        new.write_bytes(file.data)
 
 
 @contextmanager

@@ -5,17 +5,15 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from . import platforms, variables
 from .cache import Cache
 from .platforms import Arch, Flavor, Mode
-from .proc import LabError
+from .proc import Item, LabError
 from .variables import Value, Variable
 
 LAB = Path(__file__).resolve().parents[1]
-
-Item = TypeVar("Item")
 
 
 class Settings:

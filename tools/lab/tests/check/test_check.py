@@ -76,6 +76,16 @@ class Steps(LabTest):
         self.assertIn("git am changes the author or the message of '[v2] mm: fix a'",
                       self.check("git-am")[1])
 
+    def test_a_way_to_apply_the_tarball_that_gives_other_files(self):
+        put(self.repo, {"VERSION": "2.5\n", "LICENSE": "GPL\n"})
+        quilt = ("mkdir .pc; touch .pc/applied; "
+                 "patch -p1 <$QUILT_PATCHES/../kvm-aging.patch")
+        self.program("quilt", quilt)
+        self.assertIn("PASS series dist", self.check("dist")[1])
+        self.program("quilt", f"{quilt}; touch mm/a.c.orig; chmod +x mm/a.c; rm mm/new.c")
+        self.assertIn("\n  ".join(f"quilt and make apply differ in mm/{name}"
+                                  for name in ("a.c", "a.c.orig", "new.c")), self.check("dist")[1])
+
     def test_unknown_check(self):
         self.refused("T matches no check: use git-am", "check-series", "T=nothing")
 
