@@ -3,16 +3,23 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from ..build import farm, kconfig, kernel
 from ..build.farm import Farm
-from ..core import deps, files
+from ..core import cache, deps, files, platforms, proc
+from ..core.deps import Tool
 from ..core.files import Files
 from ..core.platforms import Arch
+from ..core.proc import LabError
 from ..core.settings import Settings
-from ..series import source
+from ..series import source, stored
 from .check_configs import STEPWISE, Config
 from .lint_kernel import compile_afresh, concerns, objects
+
+_CLANG = 19
+_LLVM = [Tool(f"{program}-{_CLANG}", f"{package}-{_CLANG}")
+         for program, package in (("clang", "clang"), ("ld.lld", "lld"), ("llvm-nm", "llvm"))]
 
 # Callers and handlers of aging that the series itself may leave alone.
 _WITNESSES = ("mm/rmap.c", "virt/kvm/kvm_main.c", "arch/s390/kvm/s390/s390.c")
@@ -40,6 +47,25 @@ def affected(arch: Arch, touched: Iterable[str],
     return sorted({name for name in (*touched, *users) if objects(arch, name)})
 
 
+def _lines(options: str) -> str:
+    return "".join(f"CONFIG_{option}\n" for option in options.split())
+
+
+def _debian(settings: Settings, arch: Arch) -> str:
+    """The configuration of Debian's own kernel, from the source's suite."""
+    package = f"linux-config-{stored.VERSION}"
+
+    def fetch(new: Path) -> None:
+        flavor = arch.debian.replace("ppc64el", "powerpc64le")
+        packed = (deps.download(settings, package, source.SUITE, arch)
+                  / f"usr/src/{package}/config.{arch.debian}_none_{flavor}.xz")
+        if not packed.exists():
+            raise LabError(f"{package} has no {packed.name}")
+        new.write_text(proc.output(["xz", "-dc", packed]))
+
+    return cache.once(settings.cache.downloads / f"config-{arch.name}", fetch).read_text()
+
+
 def check(settings: Settings, config: Config, before: Files, after: Files,
           in_series: Iterable[str]) -> list[str]:
     """Check the step between two sets of changes to the pristine source."""
@@ -49,30 +75,36 @@ def check(settings: Settings, config: Config, before: Files, after: Files,
            if name not in before or before[name] != file}
     names = [name for name in affected(arch, new, in_series)
              if after.get(name, (pristine.path / name).exists())]
-    deps.require(settings, config.tools)
     inputs = {name: file for name, file in after.items()
               if name in names or not name.endswith(".c")}
-    text = config.text(settings)
+
+    deps.require(settings, deps.to_compile(arch) + _LLVM * config.clang
+                 + [deps.LIBDW] * config.debian)
+    compiler = proc.output([f"clang-{_CLANG}" if config.clang else f"{arch.cross}gcc", "--version"])
+    args = [f"LLVM=-{_CLANG}"] * config.clang
+    own = [arch.name] * (arch.name in platforms.ARCHES)
+    text = (_debian(settings, arch) if config.debian else
+            kconfig.fragments(settings, "common", *own, *config.fragments) + _lines(config.options))
+    required = _lines(f"{config.options} {config.follow}")
 
     def build(tree: Farm) -> list[str]:
         """Return the warnings. An error, be it the linker's, raises LabError."""
         log = settings.cache.log(tree.path.name)
-        final = kconfig.configure(tree, arch, text, after, log, *config.args,
-                                  tiny=not config.debian, required=config.required)
+        final = kconfig.configure(tree, arch, text, after, log, *args,
+                                  tiny=not config.debian, required=required)
         targets = [target for name in names
                    if all(f"\nCONFIG_{option}=" in final for pattern, option
                           in _NEEDS.items() if re.search(pattern, name))
                    for target in objects(arch, name)]
         # Apart, since Kconfig has warnings of its own.
         compiled = settings.cache.log(f"{tree.path.name}-objects")
-        if found := compile_afresh(tree, arch, targets, compiled, *config.args, "prepare"):
+        if found := compile_afresh(tree, arch, targets, compiled, *args, "prepare"):
             return ["; ".join(map(str, sorted(found)[:3])) + f": see {compiled}"]
         if config.link:
-            tree.kbuild(arch, log, *config.args, "vmlinux",
-                        *["modules"] * ("\nCONFIG_MODULES=y" in final))
+            tree.kbuild(arch, log, *args, "vmlinux", *["modules"] * ("\nCONFIG_MODULES=y" in final))
         return []
 
-    digest = files.digest(inputs, text, config.required, config.compiler, str(config.link), *names)
+    digest = files.digest(inputs, text, required, compiler, str(config.link), *names)
     # A kernel that make has built spares the link most of its compiling.
     like = kernel.farm_name(arch, "default", config not in STEPWISE) if config.link else None
     return farm.unless_passed(settings, f"check-{config.name}", digest, build, like)

@@ -2,17 +2,9 @@
 """The configurations in which make check-series compiles the series."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from ..build import kconfig
-from ..core import cache, deps, platforms, proc
-from ..core.deps import Tool
+from ..core import platforms
 from ..core.platforms import Arch
-from ..core.proc import LabError
-from ..core.settings import Settings
-from ..series import source, stored
-
-_CLANG = 19
 
 
 @dataclass(frozen=True)
@@ -25,57 +17,6 @@ class Config:
     clang: bool = False
     debian: bool = False            # start from Debian's, and not the lab's
     link: bool = False              # costs a whole build
-
-    @property
-    def args(self) -> list[str]:
-        """For every run of Kbuild."""
-        return [f"LLVM=-{_CLANG}"] * self.clang
-
-    @property
-    def tools(self) -> list[Tool]:
-        tools = deps.to_compile(self.arch)
-        if self.clang:
-            tools += [Tool(f"{program}-{_CLANG}", f"{package}-{_CLANG}")
-                      for program, package in (("clang", "clang"),
-                                               ("ld.lld", "lld"),
-                                               ("llvm-nm", "llvm"))]
-        return tools + [Tool("/usr/include/elfutils/libdw.h",
-                             "libdw-dev")] * self.debian
-
-    @property
-    def compiler(self) -> str:
-        name = f"clang-{_CLANG}" if self.clang else f"{self.arch.cross}gcc"
-        return proc.output([name, "--version"])
-
-    @property
-    def required(self) -> str:
-        return _lines(f"{self.options} {self.follow}")
-
-    def text(self, settings: Settings) -> str:
-        if self.debian:
-            return _debian(settings, self.arch)
-        own = [self.arch.name] * (self.arch.name in platforms.ARCHES)
-        return (kconfig.fragments(settings, "common", *own, *self.fragments)
-                + _lines(self.options))
-
-
-def _lines(options: str) -> str:
-    return "".join(f"CONFIG_{option}\n" for option in options.split())
-
-
-def _debian(settings: Settings, arch: Arch) -> str:
-    """The configuration of Debian's own kernel, from the source's suite."""
-    package = f"linux-config-{stored.VERSION}"
-
-    def fetch(new: Path) -> None:
-        flavor = arch.debian.replace("ppc64el", "powerpc64le")
-        packed = (deps.download(settings, package, source.SUITE, arch)
-                  / f"usr/src/{package}/config.{arch.debian}_none_{flavor}.xz")
-        if not packed.exists():
-            raise LabError(f"{package} has no {packed.name}")
-        new.write_text(proc.output(["xz", "-dc", packed]))
-
-    return cache.once(settings.cache.downloads / f"config-{arch.name}", fetch).read_text()
 
 
 _X86, _ARM64, _POWERPC = platforms.ARCHES.values()

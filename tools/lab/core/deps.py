@@ -51,6 +51,7 @@ def named(*names: str) -> list[Tool]:
 
 DOWNLOAD = [Tool("xz", "xz-utils"), Tool("apt-get", "apt"),
             Tool(apt.KEYRING, "debian-archive-keyring")]
+LIBDW = Tool("/usr/include/elfutils/libdw.h", "libdw-dev")
 LINT = named("sparse", "shellcheck", "flake8", "mypy")
 
 

@@ -22,7 +22,7 @@ _TOOLS = [Tool("dpkg-buildpackage", "dpkg-dev"), Tool("dh_prep", "debhelper"),
 # What further tools an option calls for.
 _FOR_OPTION = {
     "DEBUG_INFO_BTF": Tool("pahole", "pahole"),
-    "GENDWARFKSYMS": Tool("/usr/include/elfutils/libdw.h", "libdw-dev"),
+    "GENDWARFKSYMS": deps.LIBDW,
     "MODULE_SIG": Tool("openssl", "openssl"),
     **{f"{what}_{name.upper()}": Tool(name, name) for name in ("zstd", "lz4")
        for what in ("KERNEL", "MODULE_COMPRESS")}}
