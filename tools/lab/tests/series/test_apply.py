@@ -133,8 +133,6 @@ class Apply(LabTest):
 
 
 class AllOrNothing(LabTest):
-    """The obstacles stop root too, which a read-only folder does not."""
-
     def state(self, kernel):
         state = {name: data for name, data in snapshot(kernel).items()
                  if not name.startswith(".git/")}
@@ -164,6 +162,19 @@ class AllOrNothing(LabTest):
         for kernel in (self.source, self.git_kernel()):
             put(kernel, {"mm/new.c/precious": "x"})
             self.assert_untouched(kernel, "mm/new.c")
+
+    def test_a_read_only_folder(self):
+        if not os.geteuid():
+            drop = "setpriv --bounding-set=-dac_override --inh-caps=-dac_override"
+            if subprocess.run(f"{drop} true", shell=True, capture_output=True).returncode:
+                self.skipTest("root cannot give up its right to write anywhere")
+            self.program("make", f'exec {drop} {shutil.which("make")} "$@"')
+        put(self.repo, {"zz/last.c": ""})
+        patch = self.repo / "patches/7.3/mm-add-new.patch"
+        patch.write_text(patch.read_text().replace("Adds:", "Adds: zz/last.c\nAdds:"))
+        for kernel in (self.source, self.git_kernel()):
+            (kernel / "zz").mkdir(0o555)
+            self.assert_untouched(kernel, "Permission denied.*zz/")
 
     def test_git_cannot_write(self):
         kernel = self.git_kernel()
