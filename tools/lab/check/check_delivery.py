@@ -56,9 +56,10 @@ def tarball(settings: Settings) -> list[str]:
             "patch -p1": [[*patch, str(each)] for each
                           in sorted(top.glob("patches/*.patch"))],
             "quilt": [["quilt", "--quiltrc=-", "push", "-a", "--fuzz=0"]]}
+    kernel, commits = mails.repository(settings, patches)
     problems = []
     for how, commands in ways.items():
-        kernel, commits = mails.repository(settings, patches)
+        git.run(kernel, "reset", "--hard")
         for command in commands:
             proc.output(command, kernel,
                         env=proc.clean_env(QUILT_PATCHES=f"{top}/patches"))

@@ -77,8 +77,9 @@ def _each_patch(settings: Settings, arches: list[Arch]) -> Iterator[Step]:
     # The changes to the source: none, then those up to each patch.
     states: list[Files] = [{}]
     for patch in patches:
-        before = {**files.read_all(pristine, patch.paths), **states[-1]}
-        states.append(replay.onto_files(before, [patch]))
+        now = {**files.read_all(pristine, patch.paths), **states[-1]}
+        states.append({**now, **replay.onto_files(
+            {name: now[name] for name in patch.paths}, [patch])})
     for config in (each for each in check_configs.STEPWISE if each.arch in arches):
         arch, out = config.arch, settings.cache.scratch()
         # mm's users of a header are the same everywhere, and slow to compile.
