@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..core import markdown
-
 
 @dataclass(frozen=True)
 class Table:
@@ -16,12 +14,23 @@ class Table:
     labels: int = 1   # how many columns come before the figures
 
     def __str__(self) -> str:
-        return f"{self.caption}\n\n{markdown.table(self.header, self.rows, self.labels)}"
+        """Markdown that reads well in a terminal too."""
+        widths = [max(3, *map(len, column)) for column in zip(self.header, *self.rows)]
+        rule = ["-" * (width - 1) + ("-" if index < self.labels else ":")
+                for index, width in enumerate(widths)]
+
+        def line(cells: Sequence[str]) -> str:
+            return "| " + " | ".join(
+                cell.ljust(width) if index < self.labels else cell.rjust(width)
+                for index, (cell, width) in enumerate(zip(cells, widths))) + " |"
+
+        return "\n".join([self.caption, "", *map(line, (self.header, rule, *self.rows))])
 
 
 def number(value: float) -> str:
-    """A count has no decimals."""
-    return f"{value:,.0f}" if value == int(value) else markdown.number(value)
+    """Three significant digits, or all those before the point. A count has no decimals."""
+    size = abs(value)
+    return f"{value:,.{0 if size >= 100 or size == int(size) else 1 if size >= 10 else 2}f}"
 
 
 def printable(value: object) -> str:

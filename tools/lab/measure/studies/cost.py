@@ -7,13 +7,12 @@ from dataclasses import asdict
 from typing import Any
 
 from ...core import variables as v
-from ...core.markdown import number
 from ...core.platforms import Arch, Mode
 from ..cases import BASE, SERIES, Case
 from ..jobs import Counting, Job, has_lock_switch, job_for, works
 from ..store import Figures, Run
 from ..study import Goal
-from ..tables import Table
+from ..tables import Table, number
 
 OVER_PROCESS = 1.25   # aging a guest, against aging a plain process
 SURCHARGE = 0.5       # what reclaim pays extra for a guest, against the base

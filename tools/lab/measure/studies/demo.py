@@ -3,12 +3,11 @@
 
 from collections.abc import Iterator
 
-from ...core.markdown import number
 from ...core.platforms import Arch, Mode
 from ..cases import Case, Side
 from ..jobs import PAGES, Counting, Job, has_lock_switch, test_of, works
 from ..store import Run
-from ..tables import Table
+from ..tables import Table, number
 
 _SIDES = ("off", "on", "plain process")
 

@@ -6,12 +6,11 @@ from fractions import Fraction
 from itertools import product
 from typing import Any
 
-from ...core.markdown import number
 from ...core.platforms import Arch, Mode
 from ..cases import BASE, SERIES, Case
 from ..jobs import AFTER_PROBES, PAGES, Counting, Job, test_of, works
 from ..store import Run
-from ..tables import Table
+from ..tables import Table, number
 
 FLAT = 1.10   # the most that a cost may be, against the usual size's
 

@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """count what each step from the base to the series saves"""
 
-from ...core.markdown import number
 from ...core.platforms import Arch, Flavor, Mode
 from ...core.proc import LabError
 from ..cases import BASE, Case, Side
 from ..jobs import WORKS, Counting, Job, test_of
 from ..store import Run
-from ..tables import Table
+from ..tables import Table, number
 
 # With kvm.lockless_aging=0, this kernel takes mmu_lock for read.
 _READ_LOCK = Flavor("readlock", "arm64", patches=("readlock",), like_default=True)

@@ -6,7 +6,7 @@ import unittest
 from dataclasses import asdict
 from pathlib import Path
 
-from lab.core import markdown, platforms
+from lab.core import platforms
 from lab.core.proc import LabError
 from lab.core.settings import LAB, Settings
 from lab.measure import hosts, report
@@ -14,6 +14,7 @@ from lab.measure.cases import SERIES
 from lab.measure.jobs import Job
 from lab.measure.studies.cost import Cost
 from lab.measure.studies.demo import Demo
+from lab.measure.tables import Table, number
 
 from .rig import ARM64, POWERPC, X86, Rig, cells, invent
 
@@ -87,8 +88,8 @@ class Samples(unittest.TestCase):
             Job("reclaim", 1, locked=True), Job("reclaim", 9), Job("reclaim", 9, "process")])
 
     def test_tables_are_markdown(self):
-        self.assertEqual(markdown.table(("a", "b"), [("name", markdown.number(1234.5))]),
-                         "| a    |     b |\n| ---- | ----: |\n| name | 1,234 |")
+        self.assertEqual(str(Table("T:", ("a", "b"), [("name", number(1234.5))])),
+                         "T:\n\n| a    |     b |\n| ---- | ----: |\n| name | 1,234 |")
 
 
 class Counts(Rig):
