@@ -77,7 +77,8 @@ def to_build(arch: Arch) -> list[Tool]:
 
 
 def to_boot(arch: Arch) -> list[Tool]:
-    return [Tool(arch.qemu, arch.qemu_package)]
+    return [Tool(arch.qemu, arch.qemu_package),
+            *[Tool("fdtput", "device-tree-compiler")] * (arch.name == "powerpc")]
 
 
 def debian_release() -> str | None:
