@@ -39,16 +39,17 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def parallel(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """Like map(), on every core. An error cancels the calls that have not begun."""
-    pool = ThreadPoolExecutor(cores())
+def parallel(function: Callable[[Item], Outcome], items: Iterable[Item],
+             most: int = sys.maxsize) -> list[Outcome]:
+    """Like map(), on every core. An error does not wait for the other calls."""
+    pool = ThreadPoolExecutor(max(1, min(cores(), most)))
     try:
         jobs = [pool.submit(function, item) for item in items]
         for job in as_completed(jobs):
             job.result()
         return [job.result() for job in jobs]
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def decode(data: bytes) -> str:

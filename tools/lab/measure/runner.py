@@ -6,7 +6,6 @@ import shutil
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -142,13 +141,7 @@ class Runner:
         say(f"{len(self._left)} samples to take, about {math.ceil(sum(self._left) / 60)} min")
         counted = [boot for boot in self._boots if boot[0].study.clock == "icount"]
         fit = hosts.memory_mib() // max([1, *(cases[0].boot.memory_mib for _, cases in counted)])
-        pool = ThreadPoolExecutor(max(1, min(proc.cores(), fit)), "boot")
-        try:
-            for job in as_completed([pool.submit(self._visit, *boot) for boot in counted]):
-                job.result()
-        finally:
-            # After an error, don't sit through the boots that are left.
-            pool.shutdown(wait=False, cancel_futures=True)
+        proc.parallel(lambda boot: self._visit(*boot), counted, fit)
         for task, cases in self._boots:
             if task.study.clock != "icount":
                 self._visit(task, cases)
