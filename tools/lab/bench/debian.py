@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..core import apt, cache, deps, proc
+from ..core import cache, deps, proc
 from ..core.platforms import Arch
-from ..core.proc import LabError, say
+from ..core.proc import LabError
 from ..core.settings import Settings
 
 CLIENT_LIBRARY = "libmemcached.so.11"
@@ -46,13 +46,9 @@ def _copy(root: Path, paths: Iterable[Path], folder: Path) -> None:
 
 def _fetch(settings: Settings, arch: Arch, name: str, packages: list[str],
            pick: Callable[[Path, Path], None]) -> Path:
-    def fetch(new: Path) -> None:
-        say(f"Downloading {', '.join(packages)} for {arch.name}")
-        deps.require(settings, [*deps.DOWNLOAD, deps.Tool("readelf", "binutils")])
-        archive = apt.Archive(settings.cache, [deps.debian_release() or "stable"], arch.debian)
-        pick(archive.unpack_with_needs(packages), new)
-
-    return cache.once(settings.cache.downloads / f"{name}-{arch.name}", fetch)
+    deps.require(settings, [deps.Tool("readelf", "binutils")])
+    return cache.once(settings.cache.downloads / f"{name}-{arch.name}", lambda new: pick(
+        deps.download(settings, packages, arch=arch, with_needs=True), new))
 
 
 def programs(settings: Settings, arch: Arch) -> Path:

@@ -57,7 +57,7 @@ def _debian(settings: Settings, arch: Arch) -> str:
 
     def fetch(new: Path) -> None:
         flavor = arch.debian.replace("ppc64el", "powerpc64le")
-        packed = (deps.download(settings, package, source.SUITE, arch)
+        packed = (deps.download(settings, [package], source.SUITE, arch)
                   / f"usr/src/{package}/config.{arch.debian}_none_{flavor}.xz")
         if not packed.exists():
             raise LabError(f"{package} has no {packed.name}")

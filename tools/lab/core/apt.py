@@ -2,6 +2,7 @@
 """Debian's archive, reached without changing the system's apt setup."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import proc
@@ -79,21 +80,13 @@ class Archive:
                       if line.startswith("E: ")]
             raise LabError("apt: " + proc.first_line("\n".join(errors) or err))
 
-    def unpack(self, package: str) -> Path:
-        """Download a package, and return a folder with its files."""
-        folder = self._cache.scratch()
-        self._run(folder, "download", package)
-        proc.output(["dpkg-deb", "-x", next(folder.glob("*.deb")),
-                     folder / "root"])
-        return folder / "root"
-
-    def unpack_with_needs(self, packages: list[str]) -> Path:
-        """The same for several packages, and all that they depend on."""
+    def unpack(self, packages: Sequence[str], with_needs: bool) -> Path:
+        """Download packages, and perhaps all that they depend on, into one root."""
         folder = self._cache.scratch()
         (folder / "partial").mkdir()
-        self._run(folder, "install", "--download-only",
-                  "--no-install-recommends", "-o", "Debug::NoLocking=1",
-                  "-o", f"Dir::Cache::archives={folder}", *packages)
+        how = ["install", "--download-only", "--no-install-recommends", "-o", "Debug::NoLocking=1",
+               "-o", f"Dir::Cache::archives={folder}"] if with_needs else ["download"]
+        self._run(folder, *how, *packages)
         for package in sorted(folder.glob("*.deb")):
             proc.output(["dpkg-deb", "-x", package, folder / "root"])
         return folder / "root"

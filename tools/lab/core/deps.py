@@ -49,8 +49,8 @@ def named(*names: str) -> list[Tool]:
     return [Tool(name, name) for name in names]
 
 
-DOWNLOAD = [Tool("xz", "xz-utils"), Tool("apt-get", "apt"),
-            Tool(apt.KEYRING, "debian-archive-keyring")]
+_DOWNLOAD = [Tool("xz", "xz-utils"), Tool("apt-get", "apt"),
+             Tool(apt.KEYRING, "debian-archive-keyring")]
 LIBDW = Tool("/usr/include/elfutils/libdw.h", "libdw-dev")
 LINT = named("sparse", "shellcheck", "flake8", "mypy")
 
@@ -144,15 +144,17 @@ def require(settings: Settings, tools: Iterable[Tool]) -> None:
         raise LabError("please install: " + ", ".join(map(str, missing)))
 
 
-def download(settings: Settings, package: str, suite: str, arch: Arch | None = None,
-             advice: str = "") -> Path:
-    """Return a scratch folder with the files of a Debian package."""
+def download(settings: Settings, packages: list[str], suite: str = "", arch: Arch | None = None,
+             advice: str = "", with_needs: bool = False) -> Path:
+    """Return a scratch folder with the files of Debian packages, by default this release's."""
+    names, suite = ", ".join(packages), suite or debian_release() or "stable"
     try:
-        require(settings, DOWNLOAD)
-        say(f"Downloading {package} from Debian's {suite}" + (f" for {arch.name}" if arch else ""))
-        return apt.Archive(settings.cache, [suite], arch.debian if arch else None).unpack(package)
+        require(settings, _DOWNLOAD)
+        say(f"Downloading {names} from Debian's {suite}" + (f" for {arch.name}" if arch else ""))
+        archive = apt.Archive(settings.cache, [suite], arch.debian if arch else None)
+        return archive.unpack(packages, with_needs)
     except LabError as error:
-        raise LabError(f"cannot get {package} ({error})" + f": {advice}" * bool(advice)) from None
+        raise LabError(f"cannot get {names} ({error})" + f": {advice}" * bool(advice)) from None
 
 
 def for_arches(arches: Iterable[Arch]) -> list[Tool]:

@@ -13,8 +13,8 @@ from ..core.settings import LAB, Settings
 
 def _busybox(settings: Settings, arch: Arch) -> Path:
     def fetch(new: Path) -> None:
-        root = deps.download(settings, "busybox-static", deps.debian_release() or "stable", arch,
-                             f"set BUSYBOX to a static one for {arch.name}")
+        root = deps.download(settings, ["busybox-static"], arch=arch,
+                             advice=f"set BUSYBOX to a static one for {arch.name}")
         next(root.glob("**/bin/busybox")).rename(new)
 
     return (settings[variables.BUSYBOX]

@@ -46,7 +46,7 @@ def version(folder: Path, label: Path | None = None) -> str:
 def _fetch(settings: Settings, given: Path | None) -> Path:
     """Return the source in a scratch folder."""
     if not given:
-        package = deps.download(settings, PACKAGE, SUITE, advice=(
+        package = deps.download(settings, [PACKAGE], SUITE, advice=(
             f"set KERNEL_SRC to a Linux {stored.VERSION}.y tarball or tree"))
         given = package / f"usr/src/{PACKAGE}.tar.xz"
     folder = settings.cache.scratch()
