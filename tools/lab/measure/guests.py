@@ -2,7 +2,6 @@
 """The tables of the study of Linux guests. bench/ takes its samples."""
 
 from collections.abc import Iterator, Sequence
-from statistics import median
 
 from . import compare, plot, stats
 from .compare import HEADLINES, Change, Group
@@ -98,40 +97,19 @@ class Guests(Study):
         tables = {}
         for thp, state in _THP.items():
             if groups := [group for group in compare.groups(run) if group.thp == thp]:
-                if len(sides := _sides(groups)) > 1:
-                    tables[f"thp-{state}"] = _summary(groups, *sides[-2:])
+                *others, last = _sides(groups)
+                for side in others[::-1]:
+                    tables[f"{side}-{state}"] = _summary(groups, side, last)
                 tables[f"details-{state}"] = _details(groups)
         return tables
 
     def extracts(self, run: Run) -> dict[str, Table]:
-        groups = compare.groups(run)
-        plain = [group for group in groups if not group.thp]
-        pair = ("base", "series")
-        whole = compare.total(plain, pair)
-        sorts = [group for group in plain if group.workload == "sort"]
-        tables = {
-            "headline": Table(
-                "Linux guests on a host that swaps, with THP off: the series divided by the base, "
-                "with its 95% interval.", ("reclaim CPU, all workloads",
-                                           *(f"{group.label}, time" for group in sorts)),
-                [[_verdict(whole.change("reclaim_ms", *pair)),
-                  *(_verdict(group.change("time_ms", *pair)) for group in sorts)]], 0),
-            "losses": Table("Significantly worse with the series than with the base:",
-                            ("workload", "THP", "figure", "change"), [
-                                [group.label, _THP[group.thp], METRICS[metric], _verdict(change)]
-                                for group, metric in _metrics(groups) if metric != "refaults"
-                                and (change := group.change(metric, *pair)).verdict == "worse"], 4),
-            "medians": Table("Medians, with THP off:", ("workload", "", *pair), [
-                [group.label, METRICS[metric],
-                 *(number(median(group.of(side, metric).values())) for side in pair)]
-                for group, metric in _metrics(plain)
-                if metric not in ("refaults", "lock_wait_ms")], 2)}
-        # Leave out the workloads in which it lost runs.
-        counts = [len(group.of("classic", "reclaim_ms")) for group in plain]
-        if any(counts):
-            tables["classic"] = _summary([group for group, count in zip(plain, counts)
-                                          if count == max(counts)], "classic", "series")
-        return tables
+        return {"losses": Table(
+            "Significantly worse with the series than with the base:",
+            ("workload", "THP", "figure", "change"),
+            [[group.label, _THP[group.thp], METRICS[metric], _verdict(change)]
+             for group, metric in _metrics(compare.groups(run)) if metric != "refaults"
+             and (change := group.change(metric, "base", "series")).verdict == "worse"], 4)}
 
     def plots(self, run: Run) -> dict[str, str]:
         groups = compare.groups(run)

@@ -24,7 +24,7 @@ class Goal:
     """The series' figure is at most `limit` times the base's, or `other`."""
 
     name: str
-    base: float
+    base: float   # NaN if the base does not run it
     series: float
     limit: float
     other: tuple[str, float] | None = None   # a figure's name and value

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Tables of figures, and text from saved runs that has to stay text."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +30,8 @@ class Table:
 
 def number(value: float) -> str:
     """Three significant digits, or all those before the point. A count has no decimals."""
-    size = abs(value)
+    if math.isnan(size := abs(value)):
+        return ""
     return f"{value:,.{0 if size >= 100 or size == int(size) else 1 if size >= 10 else 2}f}"
 
 

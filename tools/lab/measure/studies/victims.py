@@ -2,8 +2,10 @@
 """replay traces in a guest, and set its page-ins against an exact LRU's"""
 
 import lzma
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ...core import variables as v
@@ -94,13 +96,6 @@ def _results(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
             yield replay, {side.name: run.find(side.name, **params) for side in replay.sides()}
 
 
-class Against(Goal):
-    """Not every case runs on the base."""
-
-    def cells(self) -> list[str]:
-        return [number(self.base) if self.base else "", *super().cells()[1:]]
-
-
 class Victims(Study):
     program = "victims"
     variables = (v.T,)
@@ -131,16 +126,15 @@ class Victims(Study):
     def goals(self, run: Run) -> Iterator[Goal]:
         for replay, sides in _results(run):
             _, other, limit = _GROUPS[replay.group]
-            base, series = sides.get("base", {}).get("page_ins", 0), sides["series"]
+            base, series = sides.get("base", {}).get("page_ins", math.nan), sides["series"]
             if replay.group == "neighbour":
                 yield Goal("the idle guest's pages", sides["base"]["neighbour"],
                            series["neighbour"], limit, ("the busy one's", series["room"]))
                 continue
-            yield Against(str(replay), base, series["page_ins"], limit,
-                          (other, sides[other]["page_ins"]))
+            goal = partial(Goal, str(replay), base, series["page_ins"])
+            yield goal(limit, (other, sides[other]["page_ins"]))
             if replay.group == "half":
-                yield Against(str(replay), base, series["page_ins"], _EXACT,
-                              ("exact LRU", series["exact"]))
+                yield goal(_EXACT, ("exact LRU", series["exact"]))
 
     def extracts(self, run: Run) -> dict[str, Table]:
         def ratio(page_ins: float, other: float) -> str:

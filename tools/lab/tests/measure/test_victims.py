@@ -45,7 +45,8 @@ class Goals(unittest.TestCase):
     def test_a_case_that_lacks_a_side_is_not_judged(self):
         run = run_with(1500)
         run.samples = [sample for sample in run.samples if sample["side"] != "classic"]
-        self.assertEqual({goal.reference[0] for goal in STUDY.goals(run)}, {"base"})
+        self.assertEqual({goal.reference[0] for goal in STUDY.goals(run)},
+                         {"base", "the busy one's"})
 
     def test_only_the_classic_side_has_mglru_off(self):
         for case in STUDY.cases(X86, X86.modes[0]):
@@ -63,10 +64,16 @@ class Tables(unittest.TestCase):
                              ["4.00", "1.80", "2.00", "0.90"])
             self.assertEqual(cells(tables["cache"], "zipf, read"), ["4.00", "1.80", "0.45"])
 
+    def test_the_idle_guest_has_to_give_way(self):
+        run = run_with(900)
+        run.samples[[sample["params"]["group"] for sample in run.samples].index("neighbour")
+                    + 1]["values"]["neighbour"] = 251
+        self.assertEqual(missed(run), {"0.50 x the busy one's"})
+
     def test_the_idle_guest(self):
         self.assertEqual(STUDY.tables(run_with(900))["idle"].rows,
                          [["base", "2,000", "500", "7"], ["series", "900", "500", "7"]])
 
     def test_the_plot_has_five_rooms_on_each_of_four_lines(self):
-        page = ElementTree.fromstring(STUDY.plots(run_with(900))["room"])
+        page = ElementTree.fromstring(STUDY.plots(run_with(900))["plot"])
         self.assertEqual(len(page.findall("{*}circle")), 20)
