@@ -220,7 +220,7 @@ static void replay(struct workload *w, char *result, size_t size)
 		run_burst(w, trace.pages, time, trace.length);
 		if (stream != NONE)
 			run_stream(time);
-		host_flush_stats(w->memcg);
+		room_flush_stats(w->memcg);
 
 		if (time >= warm && !((time - warm) % period)) {
 			room += resident(w);

@@ -10,6 +10,8 @@
 #include "../../lib/host.h"
 #include "room.h"
 
+#define LOCK_PAGES	64
+
 void room_limit(const char *memcg, long nr_pages)
 {
 	long limit = nr_pages * getpagesize(), excess;
@@ -29,7 +31,9 @@ static long pages_until_kswapd_wakes(void)
 	file = fopen("/proc/zoneinfo", "r");
 	TEST_ASSERT(file, "Cannot open /proc/zoneinfo");
 	while (fgets(line, sizeof(line), file)) {
-		if (sscanf(line, " pages free %ld", &value) == 1)
+		/* The per-CPU lists give up their pages once memory is short. */
+		if (sscanf(line, " pages free %ld", &value) == 1 ||
+		    sscanf(line, " count: %ld", &value) == 1)
 			pages += value;
 		else if (sscanf(line, " low %ld", &value) == 1)
 			pages -= value;
@@ -43,17 +47,31 @@ static struct {
 	size_t size;
 } locked[2];
 
+static char root[PATH_MAX];
+
+void room_flush_stats(const char *memcg)
+{
+	host_flush_stats(root[0] ? root : memcg);
+}
+
 static void lock_pages(int i, long nr_pages)
 {
+	size_t step = LOCK_PAGES * getpagesize(), done;
+
 	locked[i].size = nr_pages * getpagesize();
 	locked[i].mem = kvm_mmap(locked[i].size, PROT_READ | PROT_WRITE,
-				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1);
+				 MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	for (done = 0; done < locked[i].size; done += step) {
+		TEST_ASSERT(!mlock(locked[i].mem + done, min(step, locked[i].size - done)),
+			    "mlock() failed");
+		host_flush_stats(root);
+	}
 }
 
 void room_take_from_host(const char *memcg, long nr_pages)
 {
-	char root[PATH_MAX];
-
+	/* A boost would move the room by a quarter of the guest, at random. */
+	knob_set("/proc/sys/vm/watermark_boost_factor", "0");
 	TEST_ASSERT(!cg_find_unified_root(root, sizeof(root), NULL) && !cg_enter_current(root),
 		    "Cannot leave %s", memcg);
 

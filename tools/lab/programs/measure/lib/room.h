@@ -10,7 +10,10 @@ void room_limit(const char *memcg, long nr_pages);
 /* Lock all free memory and @nr_pages more, which kswapd has to find. */
 void room_take_from_host(const char *memcg, long nr_pages);
 
-/* Undo either. */
+/* The classic LRU balances its lists by the statistics of the memcg that is short. */
+void room_flush_stats(const char *memcg);
+
+/* Undo room_limit() or room_take_from_host(). */
 void room_give_back(const char *memcg);
 
 long room_resident(char *mem, size_t nr_pages);
