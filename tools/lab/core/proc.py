@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
@@ -23,7 +22,8 @@ _INHERITED = ("PATH", "HOME", "TMPDIR")
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _children: set["subprocess.Popen[bytes]"] = set()
-_stopping = threading.Event()
+# No Event: a second signal can arrive while the first one's handler holds its lock.
+_stopping = False
 
 
 class LabError(Exception):
@@ -68,7 +68,7 @@ def clean_env(**extra: str) -> dict[str, str]:
 
 def start(command: Command, **options: Any) -> "subprocess.Popen[bytes]":
     """Start a process that stop_all() will end."""
-    if _stopping.is_set():
+    if _stopping:
         raise LabError("interrupted")
     options.setdefault("stdin", subprocess.DEVNULL)
     options.setdefault("env", clean_env())
@@ -84,7 +84,8 @@ def start(command: Command, **options: Any) -> "subprocess.Popen[bytes]":
 
 def stop_all() -> None:
     """End the processes of every thread, and let none start another."""
-    _stopping.set()
+    global _stopping
+    _stopping = True
     for child in list(_children):
         child.terminate()
 
