@@ -185,9 +185,10 @@ class Pages(Rig):
         self.out, self.waits = self.repo / "docs/results", ([9] * 2, [0] * 2)
         for target in ("cost", "readers", "stall", "unmap"):
             self.make(target, ARCH="all", ROUNDS="1")
-        pages = [Path(shutil.copy(LAB.parents[1] / "docs" / name, self.out.parent))
-                 for name in ("performance.md", "unmap.md")]
-        (self.repo / "README.md").write_text("<!-- figures: cost headline -->\n<!-- end -->\n")
+        pages = [Path(shutil.copy(LAB.parents[1] / "docs/performance.md", self.out.parent))]
+        (self.repo / "README.md").write_text("".join(
+            f"<!-- figures: {table} -->\n<!-- end -->\n"
+            for table in ("cost headline", "stall waits", "unmap costs beside")))
         self.make("figures")
         text = "".join(page.read_text() for page in (*pages, self.repo / "README.md"))
         self.assertEqual(text.count("No run is saved"), 0)
@@ -195,4 +196,4 @@ class Pages(Rig):
         self.assertEqual(cells(text, "delete, 1024 MiB: TLB invalidations"),
                          ["262,657 → 33", "", "", "262,657 → 33"])
         self.assertEqual(cells(text, "powerpc (radix)", "an eviction, above a process's"),
-                         ["900", "**25.0**", ""])
+                         ["900", "**25**", ""])
