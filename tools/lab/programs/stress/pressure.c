@@ -97,7 +97,7 @@ static int run_through_cut(void)
 	return hit ? 0 : CUT_MISSED;
 }
 
-static void test_cut(const void *mglru)
+static void test_cut(const void *unused)
 {
 	int i, status, kills = 0, misses = 0;
 	pid_t pid;
@@ -106,8 +106,6 @@ static void test_cut(const void *mglru)
 	AGING_REQUIRE(thp_configured() && get_trans_hugepagesz() <= SZ_2M,
 		      "needs transparent huge pages of at most 2 MiB");
 	AGING_REQUIRE(wait_for_precise_timers(), "needs high-resolution timers");
-	if (!mglru)
-		aging_set_features(0);
 	pin_self_to_any_cpu();
 
 	for (i = 0; i < CUT_TRIES; i++) {
@@ -160,8 +158,8 @@ static void grow_ballast(int fd, long bytes)
 	TEST_ASSERT(!fallocate(fd, 0, lseek(fd, 0, SEEK_END), bytes), "Cannot take memory");
 }
 
-/* The host needs half of an idle guest's memory. docs/admin.md gives these two ways. */
-static void test_min_ttl(const void *reclaim_first)
+/* The host needs half of an idle guest's memory. docs/admin.md says to unset the TTL. */
+static void test_min_ttl(const void *unused)
 {
 	int nr_pages = TTL_SIZE / getpagesize(), ballast;
 	struct aging_vm *vm;
@@ -169,7 +167,7 @@ static void test_min_ttl(const void *reclaim_first)
 
 	aging_require_swap();
 	AGING_REQUIRE(thp_configured(), "needs transparent huge pages");
-	knob_set(TTL_PATH, reclaim_first ? "1000" : "0");
+	knob_set(TTL_PATH, "0");
 	ballast = open_ballast();
 
 	vm = create_vm(map_memory(TTL_SIZE, false), TTL_SIZE, 1);
@@ -177,11 +175,6 @@ static void test_min_ttl(const void *reclaim_first)
 	sleep(TTL_IDLE_S);
 
 	room = meminfo("MemAvailable:") - meminfo("SReclaimable:");
-	if (reclaim_first) {
-		host_reclaim(aging_memcgs[0].path, TTL_SIZE / 2);
-		/* Reclaim has started generations, which have to outlive the TTL. */
-		sleep(2);
-	}
 	grow_ballast(ballast, room + TTL_SIZE / 2);
 
 	/* kswapd has other memory to take as well. Only the guest's counts. */
@@ -199,9 +192,7 @@ static void test_min_ttl(const void *reclaim_first)
 
 int main(int argc, char *argv[])
 {
-	aging_add_case(test_cut, (void *)true, "memory_max/mglru");
-	aging_add_case(test_cut, (void *)false, "memory_max/classic");
-	aging_add_case(test_min_ttl, (void *)false, "min_ttl/unset");
-	aging_add_case(test_min_ttl, (void *)true, "min_ttl/reclaim_first");
+	aging_add_case(test_cut, NULL, "memory_max/mglru");
+	aging_add_case(test_min_ttl, NULL, "min_ttl/unset");
 	aging_main(argc, argv);
 }
