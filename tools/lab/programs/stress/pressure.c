@@ -16,7 +16,9 @@
 #include "../lib/host.h"
 #include "lib/scenario.h"
 
-#define CUT_TRIES	12
+#define CUT_TRIES	24
+/* More than the charges that a memcg keeps in stock for a CPU. */
+#define CUT_NEEDED	65
 #define CUT_POLL_US	10
 #define CUT_MISSED	2	/* an exit status: no split was interrupted */
 
@@ -53,8 +55,8 @@ static bool splitting(int pagemap, char *mem, size_t size, size_t thp_size)
 
 /*
  * The writer of memory.max holds the anon_vma lock of all the guest's memory
- * while it splits a huge page. Just then the vCPU preempts it, needs a page,
- * and has to reclaim for it. Under QEMU's -icount, no split is too short to hit.
+ * while it splits a huge page. Just then the vCPU's thread preempts it, needs
+ * pages, and reclaims. Under QEMU's -icount, no split is too short to hit.
  */
 static int run_through_cut(void)
 {
@@ -63,10 +65,11 @@ static int run_through_cut(void)
 	/* What the writer has isolated, up to 64 pages or a huge one, must fit the limit. */
 	size_t size = max(6 * thp_size, 512 * page_size);
 	int page, nr_pages = size / page_size, thp_pages = thp_size / page_size;
-	char *mem = align_ptr_up(map_memory(size + 2 * thp_size, false), thp_size);
+	size_t whole = size + CUT_NEEDED * page_size;
+	char *mem = align_ptr_up(map_memory(whole + thp_size, false), thp_size);
 	int pagemap = open_path_or_exit("/proc/self/pagemap", O_RDONLY);
-	/* The guest needs the page that follows its huge pages. */
-	struct aging_vm *vm = create_vm(mem, size + page_size, 1);
+	/* The guest needs the pages that follow its huge pages. */
+	struct aging_vm *vm = create_vm(mem, whole, 1);
 	bool hit = false;
 	pthread_t writer;
 
@@ -86,7 +89,12 @@ static int run_through_cut(void)
 		usleep(CUT_POLL_US);
 		hit = splitting(pagemap, mem, size, thp_size);
 	}
-	access_pages(vm, nr_pages, 1, 0, 1);
+	/* The guest's own fault would spin until the split's invalidation has ended. */
+	kvm_madvise(mem + size, whole - size, MADV_POPULATE_WRITE);
+	param.sched_priority = 0;
+	TEST_ASSERT(!sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &param),
+		    "Cannot stop being real-time");
+	access_pages(vm, nr_pages, CUT_NEEDED, 0, 1);
 	pthread_join(writer, NULL);
 
 	TEST_ASSERT(swapped_pages() > nr_pages / 2, "Only %ld pages are in swap", swapped_pages());
