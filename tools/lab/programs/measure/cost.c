@@ -221,7 +221,7 @@ static void advise_cold(struct workload *w)
 	kvm_madvise(w->mem, w->nr_pages * w->page_size, MADV_COLD);
 }
 
-static void clear_refs(struct workload *w)
+static void write_clear_refs(struct workload *w)
 {
 	knob_write("/proc/self/clear_refs", "1");
 }
@@ -238,7 +238,7 @@ static double reader_cost(struct workload *w, void (*reader)(struct workload *w)
 	int i;
 
 	for (i = 0; i < READER_TRIES; i++) {
-		clear_refs(w);
+		write_clear_refs(w);
 		touch_all(w);
 		settle();
 		start = host_now();
@@ -251,7 +251,7 @@ static double reader_cost(struct workload *w, void (*reader)(struct workload *w)
 static void measure_readers(struct workload *w, char *result, size_t size)
 {
 	double smaps = reader_cost(w, read_smaps);
-	double clear = reader_cost(w, clear_refs);
+	double clear = reader_cost(w, write_clear_refs);
 
 	snprintf(result, size, " smaps=%.3f clear_refs=%.3f cold=%.3f",
 		 smaps, clear, reader_cost(w, advise_cold));

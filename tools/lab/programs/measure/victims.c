@@ -141,7 +141,7 @@ static void create(struct workload *w)
 	size = w->nr_pages * getpagesize();
 	if (backing == SHMEM) {
 		w->fd = memfd_create("victims", 0);
-		TEST_ASSERT(w->fd > 0 && !ftruncate(w->fd, size), "Cannot create a memfd");
+		TEST_ASSERT(w->fd > 0 && !ftruncate(w->fd, size), "Cannot make a memfd");
 	} else if (backing == MMAP || backing == READ) {
 		w->fd = disk;
 	}

@@ -143,7 +143,7 @@ static void test_cut(const void *unused)
 #define TTL_SIZE	SZ_32M
 #define TTL_IDLE_S	5
 
-static long meminfo(const char *key)
+static long host_bytes(const char *key)
 {
 	return knob_read_key("/proc/meminfo", key) * 1024;
 }
@@ -182,11 +182,11 @@ static void test_min_ttl(const void *unused)
 	access_pages(vm, 0, nr_pages, 0, 1);
 	sleep(TTL_IDLE_S);
 
-	room = meminfo("MemAvailable:") - meminfo("SReclaimable:");
+	room = host_bytes("MemAvailable:") - host_bytes("SReclaimable:");
 	grow_ballast(ballast, room + TTL_SIZE / 2);
 
 	/* kswapd has other memory to take as well. Only the guest's counts. */
-	spare = meminfo("MemFree:") + meminfo("AnonPages:") + meminfo("Inactive(anon):");
+	spare = host_bytes("MemFree:") + host_bytes("AnonPages:") + host_bytes("Inactive(anon):");
 	for (; swapped_pages() < nr_pages / 2; spare -= SZ_1M) {
 		TEST_ASSERT(spare > 0, "Only %ld pages went to swap", swapped_pages());
 		grow_ballast(ballast, SZ_1M);
