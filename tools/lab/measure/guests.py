@@ -103,14 +103,6 @@ class Guests(Study):
                 tables[f"details-{state}"] = _details(groups)
         return tables
 
-    def extracts(self, run: Run) -> dict[str, Table]:
-        return {"losses": Table(
-            "Significantly worse with the series than with the base:",
-            ("workload", "THP", "figure", "change"),
-            [[group.label, _THP[group.thp], METRICS[metric], _verdict(change)]
-             for group, metric in _metrics(compare.groups(run)) if metric != "refaults"
-             and (change := group.change(metric, "base", "series")).verdict == "worse"], 4)}
-
     def plots(self, run: Run) -> dict[str, str]:
         groups = compare.groups(run)
         if len(pair := _sides(groups)[-2:]) < 2:

@@ -150,6 +150,9 @@ class Victims(Study):
             if rows:
                 tables[group] = Table(f"{title}. Page-ins, divided by an exact LRU's:",
                                       ("trace", *names, f"series ÷ {other}"), rows)
+        if half := tables.get("half"):
+            tables["headline"] = replace(half, header=half.header[:-1], rows=[
+                row[:-1] for row in half.rows if row[0] == "hotset, seed 1"])
         return tables
 
     def tables(self, run: Run) -> dict[str, Table]:
