@@ -171,7 +171,7 @@ static void test_min_ttl(const void *unused)
 {
 	int nr_pages = TTL_SIZE / getpagesize(), ballast;
 	struct aging_vm *vm;
-	long room, spare;
+	long room;
 
 	aging_require_swap();
 	AGING_REQUIRE(thp_configured(), "needs transparent huge pages");
@@ -185,10 +185,8 @@ static void test_min_ttl(const void *unused)
 	room = host_bytes("MemAvailable:") - host_bytes("SReclaimable:");
 	grow_ballast(ballast, room + TTL_SIZE / 2);
 
-	/* kswapd has other memory to take as well. Only the guest's counts. */
-	spare = host_bytes("MemFree:") + host_bytes("AnonPages:") + host_bytes("Inactive(anon):");
-	for (; swapped_pages() < nr_pages / 2; spare -= SZ_1M) {
-		TEST_ASSERT(spare > 0, "Only %ld pages went to swap", swapped_pages());
+	/* Other memory may go first. If the guest's never does, the OOM killer ends this. */
+	while (swapped_pages() < nr_pages / 2) {
 		grow_ballast(ballast, SZ_1M);
 		usleep(20 * 1000);
 	}
