@@ -6,10 +6,12 @@ make rebuilds just what the change affects.
 """
 
 import os
+import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from ..core import cache, files, proc
@@ -24,15 +26,19 @@ _REPRODUCIBLE = {"KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 2026",
                  "KBUILD_BUILD_USER": "lab", "KBUILD_BUILD_HOST": "lab",
                  "KBUILD_BUILD_VERSION": "1"}
 _PROGRESS_SECONDS = 30
+_ERROR = re.compile(r"^.*(?:error:|undefined ref|ERROR: |\*\*\* ).*", re.M)
 
 
 class Farm:
-    def __init__(self, path: Path, pristine: Path, lock: int, copy: bool) -> None:
-        self.path = path
+    def __init__(self, settings: Settings, arch: Arch, path: Path, lock: int, copy: bool) -> None:
+        self.settings, self.arch, self.path, self._lock = settings, arch, path, lock
         self.build = path / "build"
-        self.pristine = pristine
+        self.pristine = source.get(settings).path
         self.copy = copy   # it starts from another farm, if that exists
-        self._lock = lock
+
+    @cached_property
+    def log(self) -> Path:
+        return self.settings.cache.log(f"build-{self.path.name}")
 
     def recall(self, name: str) -> str:
         """What remember() stored, or an empty string."""
@@ -77,13 +83,13 @@ class Farm:
                   and target.stat().st_mtime > record.stat().st_mtime):
                 target.unlink()
 
-    def make(self, log: Path, *args: str | Path) -> None:
-        """Run make, with its output in `log` and a sign of life on screen."""
+    def make(self, *args: str | Path) -> str:
+        """Run make, with a sign of life on screen. Log its output, and return it."""
         if self.interrupted:
             self._discard_unfinished()
         self.remember("making", "yes")
-        started = time.monotonic()
-        with log.open("ab") as out:
+        started, earlier = time.monotonic(), self.log.stat().st_size
+        with self.log.open("ab") as out:
             child = proc.start(["make", f"-j{proc.cores()}", *args],
                                cwd=self.path, stdout=out, stderr=out,
                                env=proc.clean_env(**_REPRODUCIBLE),
@@ -93,21 +99,23 @@ class Farm:
                 child.wait(_PROGRESS_SECONDS)
             except subprocess.TimeoutExpired:
                 minutes, seconds = divmod(int(time.monotonic() - started), 60)
-                count = log.read_bytes().count(b"\n  CC ")
+                count = self.log.read_bytes().count(b"\n  CC ")
                 say(f"  {self.path.name}: {minutes}:{seconds:02}"
                     + f", {count} files compiled" * bool(count))
+        output = self.log.read_bytes()[earlier:].decode(errors="replace")
         # A mistake in the source stops make in good order.
-        if not child.returncode or b" error: " in log.read_bytes():
+        if not child.returncode or " error: " in output:
             self.remember("making", "")
         if child.returncode:
-            raise LabError(f"building {self.path.name} failed"
-                           f"{_first_error(log)}: see {log}")
+            cause = "".join(f" ({line.strip()})" for line in _ERROR.findall(output)[:1])
+            raise LabError(f"building {self.path.name} failed{cause}: see {self.log}")
+        return output
 
-    def kbuild(self, arch: Arch, log: Path, *args: str) -> None:
-        self.make(log, "O=build", f"ARCH={arch.kbuild}",
-                  f"CROSS_COMPILE={arch.cross}", *args)
+    def kbuild(self, *args: str) -> str:
+        return self.make("O=build", f"ARCH={self.arch.kbuild}",
+                         f"CROSS_COMPILE={self.arch.cross}", *args)
 
-    def move_objtool(self, arch: Arch, log: Path) -> None:
+    def move_objtool(self) -> None:
         """Build objtool in a copied tree without making every object stale.
 
         It is built again only because its path has changed.
@@ -115,17 +123,10 @@ class Farm:
         objtool = self.build / "tools/objtool/objtool"
         if objtool.exists() and not self.recall("objtool"):
             built = objtool.stat().st_mtime_ns
-            self.kbuild(arch, log, "prepare")
+            self.kbuild("prepare")
             for path in objtool.parent.rglob("*"):
                 os.utime(path, ns=(built, built), follow_symlinks=False)
         self.remember("objtool", "moved")
-
-
-def _first_error(log: Path) -> str:
-    for line in log.read_text(errors="replace").splitlines():
-        if any(mark in line for mark in ("error:", "undefined ref", "ERROR: ", "*** ")):
-            return f" ({line.strip()})"
-    return ""
 
 
 def compiler(arch: Arch) -> str:
@@ -133,7 +134,7 @@ def compiler(arch: Arch) -> str:
 
 
 @contextmanager
-def use(settings: Settings, name: str, like: str | None = None) -> Iterator[Farm]:
+def use(settings: Settings, arch: Arch, name: str, like: str | None = None) -> Iterator[Farm]:
     """Lock the farm `name`. A new one is a copy of `like`, if that exists."""
     pristine = source.get(settings)
     path = settings.cache.builds / pristine.name / name
@@ -144,11 +145,11 @@ def use(settings: Settings, name: str, like: str | None = None) -> Iterator[Farm
                     _clone(path.with_name(like), new)
                 else:
                     proc.output(["cp", "-al", pristine.path, new])
-        yield Farm(path, pristine.path, lock, bool(like))
+        yield Farm(settings, arch, path, lock, bool(like))
 
 
-def unless_passed(settings: Settings, name: str, digest: str, check: Callable[[Farm], list[str]],
-                  like: str | None = None) -> list[str]:
+def unless_passed(settings: Settings, arch: Arch, name: str, digest: str,
+                  check: Callable[[Farm], list[str]], like: str | None = None) -> list[str]:
     """Return the problems that `check` finds in the farm `name`.
 
     A pass is remembered by `digest`, which covers all that the check reads.
@@ -156,7 +157,7 @@ def unless_passed(settings: Settings, name: str, digest: str, check: Callable[[F
     mark = settings.cache.builds / source.get(settings).name / "passed" / digest
     if mark.exists():
         return []
-    with use(settings, name, like) as tree:
+    with use(settings, arch, name, like) as tree:
         problems = check(tree)
     if not problems:
         files.write(mark, File(b""))

@@ -2,15 +2,12 @@
 """Configure a kernel: tinyconfig plus the lab's fragments."""
 
 import re
-from pathlib import Path
 
 from ..core import files, proc
 from ..core.files import File, Files
-from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
 from . import farm
-from .farm import Farm
 
 
 def options(text: str) -> dict[str, str]:
@@ -31,23 +28,23 @@ def fragments(settings: Settings, *names: str) -> str:
     return "".join((folder / f"{name}.config").read_text() for name in names)
 
 
-def configure(tree: Farm, arch: Arch, text: str, overlay: Files, log: Path,
-              *args: str, tiny: bool = True, required: str | None = None) -> str:
+def configure(tree: farm.Farm, text: str, overlay: Files, *args: str,
+              tiny: bool = True, required: str | None = None) -> str:
     """Make a farm ready to build `overlay`, and return the configuration made of `text`.
 
     What `text` leaves open is as in tinyconfig, or else takes its default.
     The options of `required`, by default those of `text`, must hold.
     """
     state = files.digest({name: file for name, file in overlay.items()
-                          if "Kconfig" in name}, text, farm.compiler(arch),
+                          if "Kconfig" in name}, text, farm.compiler(tree.arch),
                          *args, *["whole"] * (not tiny))
     config = tree.build / ".config"
 
     def make() -> None:
         if tiny:
-            tree.kbuild(arch, log, *args, "tinyconfig")
+            tree.kbuild(*args, "tinyconfig")
         files.write(config, File(proc.encode((config.read_text() if tiny else "") + text)))
-        tree.kbuild(arch, log, *args, "olddefconfig")
+        tree.kbuild(*args, "olddefconfig")
 
     tree.sync(overlay)
     tree.update("config", state, make, not config.exists())
@@ -55,5 +52,5 @@ def configure(tree: Farm, arch: Arch, text: str, overlay: Files, log: Path,
     if lost := dropped(text if required is None else required, final):
         raise LabError(f"Kconfig dropped {', '.join(lost)}: see {config}")
     if tree.copy:
-        tree.move_objtool(arch, log)
+        tree.move_objtool()
     return final

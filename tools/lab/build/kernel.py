@@ -41,17 +41,15 @@ def _modules(build_dir: Path, names: tuple[str, ...]) -> list[Path]:
 def _build(settings: Settings, arch: Arch, name: str, inputs: Files, options: str, image: str,
            modules: tuple[str, ...] = (), like: str | None = None) -> tuple[list[Path], Path]:
     """Return this run's own copies of the image and the modules, and the build's folder."""
-    pristine = source.get(settings)
     deps.require(settings, deps.to_build(arch))
-    with farm.use(settings, name, like) as tree:
+    with farm.use(settings, arch, name, like) as tree:
         first = not (tree.build / image).exists()
 
         def make() -> None:
-            log = settings.cache.log(f"build-{name}")
-            say(f"Building Linux {pristine.version}, {name}"
+            say(f"Building Linux {source.get(settings).version}, {name}"
                 + " (some 2,000 files the first time)" * first)
-            kconfig.configure(tree, arch, options, inputs, log)
-            tree.kbuild(arch, log, Path(image).name, *["modules"] * bool(modules))
+            kconfig.configure(tree, options, inputs)
+            tree.kbuild(Path(image).name, *["modules"] * bool(modules))
 
         tree.update("built", files.digest(inputs, options, farm.compiler(arch)), make, first)
         folder = settings.cache.scratch()
@@ -79,7 +77,7 @@ def for_guests(settings: Settings, arch: Arch) -> Path:
     (image,), _ = _build(settings, arch, f"{arch.name}-guest", {},
                          kconfig.fragments(settings, "guest", f"guest-{arch.name}"),
                          "vmlinux" if arch.name == "x86" else arch.image)
-    return image.rename(image.with_name("kernel"))
+    return image
 
 
 def main(settings: Settings) -> int:

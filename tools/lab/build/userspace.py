@@ -17,7 +17,6 @@ from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
 from ..series import overlay
 from . import farm
-from .farm import Farm
 
 SELFTESTS = "tools/testing/selftests"
 PROGRAMS = "tools/lab/programs"
@@ -32,32 +31,30 @@ def changes(settings: Settings) -> Files:
                for path in sorted(root.rglob("*.[ch]"))}}
 
 
-def prepare(settings: Settings, tree: Farm, arch: Arch, wanted: Files) -> None:
+def prepare(tree: farm.Farm, wanted: Files) -> None:
     """Give a farm the programs' sources and the kernel's headers."""
-    deps.require(settings, deps.to_build(arch))
+    deps.require(tree.settings, deps.to_build(tree.arch))
     # Unlike Kbuild, the selftests' makefiles notice neither a half-written
     # file nor a new compiler.
-    tree.update("cc", farm.compiler(arch), lambda: cache.remove(tree.path / "programs"),
+    tree.update("cc", farm.compiler(tree.arch), lambda: cache.remove(tree.path / "programs"),
                 tree.interrupted)
     tree.sync(wanted)
     uapi = files.digest({path: file for path, file in wanted.items() if "/uapi/" in path})
-    tree.update("headers", uapi, lambda: tree.kbuild(
-        arch, settings.cache.log(f"headers-{arch.name}"), "headers"))
+    tree.update("headers", uapi, lambda: tree.kbuild("headers"))
 
 
-def make(tree: Farm, arch: Arch, folder: str, rules: str, out: Path,
-         goals: Sequence[str], log: Path) -> None:
-    """Run a selftest folder's Makefile, with a file of the lab's rules.
+def make(tree: farm.Farm, folder: str, rules: str, out: Path, goals: Sequence[str]) -> str:
+    """Run a selftest folder's Makefile, with a file of the lab's rules, and return its output.
 
     It makes those of the goals, FOLDER/NAME, that are in this folder.
     """
     (out / folder).mkdir(parents=True, exist_ok=True)
-    tree.make(log, "--output-sync=line", "-C", f"{SELFTESTS}/{folder}",
-              "-f", "Makefile", "-f", LAB / rules, f"ARCH={arch.name}",
-              f"CROSS_COMPILE={arch.cross}", f"OUTPUT={out / folder}",
-              f"KHDR_INCLUDES=-isystem {tree.build}/usr/include",
-              "EXTRA_CFLAGS=-static",
-              *(out / goal for goal in goals if goal.startswith(f"{folder}/")))
+    return tree.make("--output-sync=line", "-C", f"{SELFTESTS}/{folder}",
+                     "-f", "Makefile", "-f", LAB / rules, f"ARCH={tree.arch.name}",
+                     f"CROSS_COMPILE={tree.arch.cross}", f"OUTPUT={out / folder}",
+                     f"KHDR_INCLUDES=-isystem {tree.build}/usr/include",
+                     "EXTRA_CFLAGS=-static",
+                     *(out / goal for goal in goals if goal.startswith(f"{folder}/")))
 
 
 def build(settings: Settings, arch: Arch,
@@ -66,18 +63,16 @@ def build(settings: Settings, arch: Arch,
     if not programs:
         return []
     goals = [f"kvm/{name}" if name.startswith("lab/") else name for name in programs]
-    with farm.use(settings, f"{arch.name}-programs") as tree:
-        prepare(settings, tree, arch, changes(settings))
+    with farm.use(settings, arch, f"{arch.name}-programs") as tree:
+        prepare(tree, changes(settings))
         for goal in goals:
             if not (tree.path / SELFTESTS / f"{goal}.c").exists():
                 raise LabError(f"{SELFTESTS}/{goal}.c does not exist")
         out = tree.path / "programs"
         if not out.exists():
             say(f"Building the programs for {arch.name}")
-        log = settings.cache.log(f"build-{tree.path.name}")
         for folder in sorted({goal.partition("/")[0] for goal in goals}):
-            rules = "cgroup.mk" if folder == "cgroup" else "programs.mk"
-            make(tree, arch, folder, rules, out, goals, log)
+            make(tree, folder, "cgroup.mk" if folder == "cgroup" else "programs.mk", out, goals)
         copies = settings.cache.scratch()
         return [Path(shutil.copy(out / goal, copies)) for goal in goals]
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..build import farm, kconfig, kernel
-from ..build.farm import Farm
 from ..core import cache, deps, files, platforms, proc
 from ..core.deps import Tool
 from ..core.files import Files
@@ -87,24 +86,20 @@ def check(settings: Settings, config: Config, before: Files, after: Files,
             kconfig.fragments(settings, "common", *own, *config.fragments) + _lines(config.options))
     required = _lines(f"{config.options} {config.follow}")
 
-    def build(tree: Farm) -> list[str]:
+    def build(tree: farm.Farm) -> list[str]:
         """Return the warnings. An error, be it the linker's, raises LabError."""
-        log = settings.cache.log(tree.path.name)
-        final = kconfig.configure(tree, arch, text, after, log, *args,
+        final = kconfig.configure(tree, text, after, *args,
                                   tiny=not config.debian, required=required)
-        targets = [target for name in names
-                   if all(f"\nCONFIG_{option}=" in final for pattern, option
-                          in _NEEDS.items() if re.search(pattern, name))
-                   for target in objects(arch, name)]
-        # Apart, since Kconfig has warnings of its own.
-        compiled = settings.cache.log(f"{tree.path.name}-objects")
-        if found := compile_afresh(tree, arch, targets, compiled, *args, "prepare"):
-            return ["; ".join(map(str, sorted(found)[:3])) + f": see {compiled}"]
+        configured = [name for name in names
+                      if all(f"\nCONFIG_{option}=" in final for pattern, option
+                             in _NEEDS.items() if re.search(pattern, name))]
+        if found := compile_afresh(tree, configured, *args, "prepare"):
+            return ["; ".join(map(str, sorted(found)[:3])) + f": see {tree.log}"]
         if config.link:
-            tree.kbuild(arch, log, *args, "vmlinux", *["modules"] * ("\nCONFIG_MODULES=y" in final))
+            tree.kbuild(*args, "vmlinux", *["modules"] * ("\nCONFIG_MODULES=y" in final))
         return []
 
     digest = files.digest(inputs, text, required, compiler, str(config.link), *names)
     # A kernel that make has built spares the link most of its compiling.
     like = kernel.farm_name(arch, "default", config not in STEPWISE) if config.link else None
-    return farm.unless_passed(settings, f"check-{config.name}", digest, build, like)
+    return farm.unless_passed(settings, arch, f"check-{config.name}", digest, build, like)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ..build import farm
-from ..core import deps, files, git, proc
+from ..core import deps, files, git, platforms, proc
 from ..core.settings import Settings
 from ..package import dist
 from ..series import mails, overlay
@@ -84,6 +84,6 @@ def recipients(settings: Settings) -> list[str]:
                                 "--nor", "--nogit-fallback", "--norolestats",
                                 "-f", *patch.paths], tree.path))]
 
-    return farm.unless_passed(settings, "check-text", files.digest(
+    return farm.unless_passed(settings, platforms.host(), "check-text", files.digest(
         {"MAINTAINERS": changes.get("MAINTAINERS")}, repr(_LISTS),
         *(" ".join(patch.paths) for patch in patches)), run)

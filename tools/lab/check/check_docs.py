@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..build import farm
-from ..core import deps, files, proc
+from ..core import deps, files, platforms, proc
 from ..core.deps import Tool
 from ..core.files import Files
 from ..core.proc import Command, LabError
@@ -37,7 +37,8 @@ def _compare(settings: Settings, names: list[str], read: Files,
 
     if not names:
         return []
-    return farm.unless_passed(settings, "check-text", files.digest(read, *names), run)
+    return farm.unless_passed(settings, platforms.host(), "check-text",
+                              files.digest(read, *names), run)
 
 
 def _changed(settings: Settings, *suffixes: str) -> Files:

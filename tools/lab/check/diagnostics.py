@@ -27,15 +27,11 @@ class Finding:
         return f"{self.path}:{self.line}: {self.message}"
 
 
-def read(log: Path, root: Path, cwd: str = "build") -> set[Finding]:
+def parse(output: str, root: Path, cwd: str = "build") -> set[Finding]:
     """The findings of a compiler that ran in the folder `cwd` of the tree `root`."""
-    findings = set()
-    for line in log.read_text(errors="replace").splitlines():
-        for pattern in _FORMATS:
-            if match := re.fullmatch(pattern, line):
-                path = os.path.relpath(root / cwd / match[1], root)
-                findings.add(Finding(path, int(match[2]), match[3]))
-    return findings
+    return {Finding(os.path.relpath(root / cwd / path, root), int(line), message)
+            for pattern in _FORMATS
+            for path, line, message in re.findall(f"^{pattern}$", output, re.M)}
 
 
 def added_lines(source: Path, changes: Files) -> dict[str, set[int]]:

@@ -42,42 +42,34 @@ def objects(arch: Arch, name: str) -> list[str]:
     return [f"{stem}.o"]
 
 
-def compile_afresh(tree: Farm, arch: Arch, targets: list[str], log: Path,
-                   *args: str) -> set[Finding]:
-    """Return the warnings, which an object that is already built would not give."""
+def compile_afresh(tree: Farm, names: list[str], *args: str) -> set[Finding]:
+    """Return the warnings of C files, which an object that is already built would not give."""
+    targets = [target for name in names for target in objects(tree.arch, name)]
     for target in targets:
         (tree.build / target).resolve().unlink(missing_ok=True)
     # The output of parallel jobs must not mix within a line.
-    tree.kbuild(arch, log, "--output-sync=line", *args, *targets)
-    return diagnostics.read(log, tree.path)
+    return diagnostics.parse(tree.kbuild("--output-sync=line", *args, *targets), tree.path)
 
 
-def _compile(settings: Settings, tree: Farm, arch: Arch, changes: Files,
-             names: list[str]) -> set[Finding]:
+def _compile(tree: Farm, changes: Files, names: list[str]) -> set[Finding]:
     # PR KVM is built only by this fragment.
-    more = ("debug-powerpc",) * (arch.name == "powerpc")
-    log = settings.cache.log(f"lint-{arch.name}-prepare")
-    kconfig.configure(tree, arch, kconfig.fragments(settings, "common", arch.name, *more),
-                      {**changes, "sparse.h": files.read(LAB / "sparse.h")}, log)
+    more = ("debug-powerpc",) * (tree.arch.name == "powerpc")
+    kconfig.configure(tree, kconfig.fragments(tree.settings, "common", tree.arch.name, *more),
+                      {**changes, "sparse.h": files.read(LAB / "sparse.h")})
     # Apart, since what this compiles warns only the first time.
-    tree.kbuild(arch, log, "W=1", "prepare")
-    wanted = [target for name in names for target in objects(arch, name)]
-    return compile_afresh(tree, arch, wanted, settings.cache.log(f"lint-{arch.name}"),
-                          "W=1", "C=1", f"CHECK=sparse -include {tree.path}/sparse.h")
+    tree.kbuild("W=1", "prepare")
+    return compile_afresh(tree, names, "W=1", "C=1", f"CHECK=sparse -include {tree.path}/sparse.h")
 
 
-def _check(settings: Settings, tree: Farm, arch: Arch,
-           changes: Files) -> list[str]:
-    checked = {name: file for name, file in changes.items()
-               if file and objects(arch, name)}
+def _check(tree: Farm, changes: Files) -> list[str]:
+    checked = {name: File(file.data + _MISTAKE) for name, file in changes.items()
+               if file and objects(tree.arch, name)}
     if not checked:
         return []
-    planted = {name: File(file.data + _MISTAKE)
-               for name, file in checked.items()}
-    found = _compile(settings, tree, arch, {**changes, **planted}, [*checked])
+    found = _compile(tree, {**changes, **checked}, [*checked])
 
     last_lines = {name: {file.data.count(b"\n")}
-                  for name, file in planted.items()}
+                  for name, file in checked.items()}
     bait = diagnostics.on_lines(found, last_lines)
     taken = {finding.path for finding in bait
              if "different address spaces" in finding.message}
@@ -91,13 +83,12 @@ def _check(settings: Settings, tree: Farm, arch: Arch,
     found -= bait
     ours = diagnostics.on_lines(found,
                                 diagnostics.added_lines(tree.pristine, changes))
-    doubtful = found - ours
-    if doubtful:
+    if doubtful := found - ours:
         # A header's warning may come from any of the files.
         names = {finding.path for finding in doubtful}
         again = [name for name in checked if (tree.pristine / name).exists()
                  and (name in names or not names <= checked.keys())]
-        base = _compile(settings, tree, arch, {}, again) if again else set()
+        base = _compile(tree, {}, again) if again else set()
         ours.update(diagnostics.beyond(doubtful, base))
     return problems + [str(finding) for finding in sorted(ours)]
 
@@ -108,5 +99,5 @@ def check(settings: Settings, arch: Arch) -> list[str]:
     rules = [Path(__file__), LAB / "check/diagnostics.py", LAB / "sparse.h",
              *sorted((settings.repo / "tools/lab/configs").iterdir())]
     digest = files.digest(changes, arch.name, farm.compiler(arch), *map(Path.read_text, rules))
-    return farm.unless_passed(settings, f"{arch.name}-lint", digest,
-                              lambda tree: _check(settings, tree, arch, changes))
+    return farm.unless_passed(settings, arch, f"{arch.name}-lint", digest,
+                              lambda tree: _check(tree, changes))

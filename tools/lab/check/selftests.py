@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..build import farm, userspace
-from ..build.farm import Farm
 from ..build.userspace import SELFTESTS
 from ..core import deps, files, platforms
 from ..core.files import Files
@@ -45,15 +44,14 @@ def buildable(programs: list[str], arch: Arch, pristine: Path,
     return [name for name in programs if ported or not name.startswith("kvm/")]
 
 
-def _warnings(settings: Settings, tree: Farm, arch: Arch, changes: Files, rules: str,
-              goals: list[str], out: Path) -> list[str]:
+def _warnings(tree: farm.Farm, changes: Files, rules: str, goals: list[str],
+              out: Path) -> list[str]:
     """Make goals, each FOLDER/NAME."""
     found = set()
-    userspace.prepare(settings, tree, arch, changes)
+    userspace.prepare(tree, changes)
     for folder in sorted({goal.partition("/")[0] for goal in goals}):
-        log = settings.cache.log(f"check-{arch.name}-{folder}")
-        userspace.make(tree, arch, folder, rules, out, goals, log)
-        found |= diagnostics.read(log, tree.path, f"{SELFTESTS}/{folder}")
+        output = userspace.make(tree, folder, rules, out, goals)
+        found |= diagnostics.parse(output, tree.path, f"{SELFTESTS}/{folder}")
     added = diagnostics.added_lines(tree.pristine, changes)
     return [str(finding).replace(userspace.LAB_FOLDER, userspace.PROGRAMS)
             for finding in sorted(diagnostics.on_lines(found, added))]
@@ -63,8 +61,8 @@ def lint(settings: Settings, arch: Arch) -> list[str]:
     changes = userspace.changes(settings)
     goals = [str(path.with_suffix(".lint")) for path in _for_arch(arch, changes)
              if path.suffix == ".c" and changes[f"{SELFTESTS}/{path}"]]
-    with farm.use(settings, f"{arch.name}-programs") as tree:
-        return _warnings(settings, tree, arch, changes, "lint.mk", goals, settings.cache.scratch())
+    with farm.use(settings, arch, f"{arch.name}-programs") as tree:
+        return _warnings(tree, changes, "lint.mk", goals, settings.cache.scratch())
 
 
 def check(settings: Settings, arch: Arch, after: Files, programs: list[str],
@@ -74,6 +72,6 @@ def check(settings: Settings, arch: Arch, after: Files, programs: list[str],
             if name.startswith("tools/") or "/uapi/" in name}
     deps.require(settings, deps.to_build(arch))
     return farm.unless_passed(
-        settings, f"check-{arch.name}-selftests",
+        settings, arch, f"check-{arch.name}-selftests",
         files.digest(ours, farm.compiler(arch), *programs),
-        lambda tree: _warnings(settings, tree, arch, ours, "programs.mk", programs, out))
+        lambda tree: _warnings(tree, ours, "programs.mk", programs, out))

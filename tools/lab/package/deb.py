@@ -75,20 +75,18 @@ def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
         *(tool for option, tool in _FOR_OPTION.items()
           if f"CONFIG_{option}=y\n" in given)])
     version = f"{pristine.version}+aging{dist.version(settings)}-1"
-    with farm.use(settings, f"{arch.name}-deb", like=f"{arch.name}-default-patched") as tree:
-        log = settings.cache.log(f"build-{tree.path.name}")
+    with farm.use(settings, arch, f"{arch.name}-deb", like=f"{arch.name}-default-patched") as tree:
         say(f"Building the packages of Linux {version} for {arch.debian}")
         if given:
-            final = kconfig.configure(tree, arch, given, changes, log, tiny=False, required="")
+            final = kconfig.configure(tree, given, changes, tiny=False, required="")
             if lacks := kconfig.dropped(kconfig.fragments(settings, "dist"), final):
                 say(f"Note: this kernel will lack {', '.join(lacks)}")
         else:
-            wanted = kconfig.fragments(settings, "common", arch.name)
-            kconfig.configure(tree, arch, wanted, changes, log)
+            kconfig.configure(tree, kconfig.fragments(settings, "common", arch.name), changes)
         for old in tree.path.glob("*.deb"):
             old.unlink()
         tree.kbuild(
-            arch, log, f"LOCALVERSION=-{dist.NAME}",
+            f"LOCALVERSION=-{dist.NAME}",
             f"KDEB_PKGVERSION={version}", "KDEB_CHANGELOG_DIST=unstable",
             *(f"{each.name}={settings[each].replace('$', '$$')}"
               for each in (variables.DEBFULLNAME, variables.DEBEMAIL) if settings[each]),

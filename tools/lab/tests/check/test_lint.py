@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Which findings lint blames on the series."""
 
-import tempfile
 import unittest
 from pathlib import Path
 
@@ -16,11 +15,9 @@ class Findings(unittest.TestCase):
     def test_parse(self):
         text = ("  CC      mm/a.o\n../arch/x86/../../mm/a.c:3:9: warning: bad\n"
                 "../mm/a.c:3:9:    expected int *\nWarning: ../mm/b.c:7 no description\n")
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "log").write_text(text)
-            self.assertEqual(diagnostics.read(Path(folder, "log"), Path("/k")),
-                             {Finding("mm/a.c", 3, "warning: bad"),
-                              Finding("mm/b.c", 7, "no description")})
+        self.assertEqual(diagnostics.parse(text, Path("/k")),
+                         {Finding("mm/a.c", 3, "warning: bad"),
+                          Finding("mm/b.c", 7, "no description")})
 
     def test_a_moved_warning_is_old_and_a_second_one_is_new(self):
         base = {Finding("a.c", 1, "bad")}
