@@ -32,7 +32,7 @@ def main(settings: Settings) -> int:
                  _lab_and_python(settings, arch)]
         script = (Path(__file__).parent / "rehearsal.sh").read_text()
         boot.run(settings, kernel.build(settings, arch), arch.modes[0],
-                 f"ARCH={arch.name}\n{script}", files, name="rehearsal", smp=2,
+                 f"ARCH={arch.name}\n{script}", files, name="rehearsal",
                  timeout=_SECONDS, on_line=say)
         print(f"{arch.name}: HOST=native ran, and restored every setting "
               "after its end, Ctrl-C and a failure")

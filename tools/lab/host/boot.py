@@ -24,9 +24,8 @@ class CutShort(LabError):
     """The OOM killer ran or the time ran out, with no warning besides."""
 
 
-def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
-            files: Sequence[Path] = (), smp: int = 1, icount: bool = False,
-            memory: str = "2G", append: str = "",
+def command(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: Sequence[Path],
+            icount: bool = False, memory: str = "2G", append: str = "",
             options: Sequence[str] = ()) -> list[str]:
     """Return QEMU's command line, with further `options` for the machine."""
     arch = kernel.arch
@@ -40,7 +39,7 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str,
         arguments += " no_timer_check"
     clock = ["-icount", "shift=0,sleep=off"] if icount else []
     qemu = [arch.qemu, "-M", arch.board, "-cpu", mode.cpu, "-m", memory,
-            "-smp", str(1 if icount else smp), *clock, *options, "-nic", "none",
+            "-smp", "1" if icount else "2", *clock, *options, "-nic", "none",
             "-no-reboot", "-kernel", str(kernel.image), "-initrd", str(root)]
     told = ["-append", arguments.strip()]
     if arch.name == "powerpc":
@@ -90,19 +89,16 @@ def new_log(settings: Settings, name: str, kernel: Kernel, mode: Mode) -> Path:
         + "-base" * (not kernel.patched))
 
 
-def run(settings: Settings, kernel: Kernel, mode: Mode, script: str,
-        files: Sequence[Path] = (), name: str = "boot", smp: int = 1,
-        icount: bool = False, memory: str = "2G", append: str = "",
-        timeout: float = 300, on_line: OnLine | None = None,
-        options: Sequence[str] = (), renew: str = "", check: bool = True,
-        log: Path | None = None) -> Console:
+def run(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: Sequence[Path],
+        name: str = "boot", icount: bool = False, memory: str = "2G", append: str = "",
+        timeout: float = 300, on_line: OnLine | None = None, options: Sequence[str] = (),
+        renew: str = "", check: bool = True, log: Path | None = None) -> Console:
     """Run `script` under "sh -e", with `files` in /bin.
 
-    With `icount` there is one CPU, and a nanosecond is one instruction.
+    There are two CPUs. With `icount` there is one, and a nanosecond is one instruction.
     With `check`, a hang, a panic, a warning or a failing script raises LabError.
     """
-    qemu = command(settings, kernel, mode, script, files, smp, icount, memory,
-                   append, options)
+    qemu = command(settings, kernel, mode, script, files, icount, memory, append, options)
     console = watch(qemu, log or new_log(settings, name, kernel, mode),
                     timeout * kernel.flavor.slowdown, on_line, renew)
     if check and console.problem:

@@ -17,7 +17,6 @@ _LAST_BYTE = re.compile(r"Code: .*(\w\w) <\w\w>")
 class Console:
     def __init__(self, log: Path) -> None:
         self.log = log
-        self.lines: list[str] = []        # what the script printed
         self.status: int | None = None    # the script's, once it has ended
         self.timeout: float | None = None  # set if it ran out
         self._trouble: list[str] = []
@@ -26,15 +25,10 @@ class Console:
         self._begun = False
         self._cut = ""
 
-    @property
-    def text(self) -> str:
-        return "\n".join(self.lines)
-
     def feed(self, line: str) -> str | None:
         """Take a line of the console, and return it if it is the script's."""
         line = line.replace("\r", "")
-        message = _MESSAGE.search(line)
-        if message:
+        if message := _MESSAGE.search(line):
             self._oom_killer |= "invoked oom-killer" in line
             if _TROUBLE.search(line, message.end()):
                 self._trouble.append(line[message.end():])
@@ -43,13 +37,11 @@ class Console:
             self._cut += line[:message.start()]
             return None
         line, self._cut = self._cut + line, ""
-        end = re.fullmatch(r"lab: end (\d+)", line)
-        if end:
+        if end := re.fullmatch(r"lab: end (\d+)", line):
             self.status = int(end[1])
         elif line == "lab: begin":
             self._begun = True
         elif line and self._begun and self.status is None:
-            self.lines.append(line)
             return line
         return None
 

@@ -108,7 +108,7 @@ class Emulated:
         console = boot.run(
             self.settings, self.kernels[side.kernel], self._mode, "\n".join(script),
             [*self._files, *needs.files], name=f"{self._program}{cases[0].round}",
-            smp=2, icount=self._clock == "icount", memory=f"{needs.memory_mib}M",
+            icount=self._clock == "icount", memory=f"{needs.memory_mib}M",
             append=needs.append, options=options, on_line=on_line,
             timeout=200 + _PATIENCE * max(20, *(case.seconds for case in cases)),
             renew=f"{self._program}:")

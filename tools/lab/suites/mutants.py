@@ -54,7 +54,7 @@ def _try(settings: Settings, built: Kernel, mutant: Mutant) -> bool:
     programs = userspace.build(settings, arch, catalog.program_of(mutant))
     # A warning ends the host, so one in the control run fails that run.
     console = boot.run(settings, built, mode, script(mutant), programs, f"mutant-{mutant.name}",
-                       smp=2, icount=mutant.icount, append="panic_on_warn=1",
+                       icount=mutant.icount, append="panic_on_warn=1",
                        timeout=4 * _RACE_SECONDS, check=False)
     caught, why = judge(mutant, console)
     print(f"{'CAUGHT' if caught else 'MISSED'} {arch.name} {mutant.name} "

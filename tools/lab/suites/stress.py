@@ -68,7 +68,7 @@ def _run(settings: Settings, built: Kernel, mode: Mode, duration: int,
 
     say(f"Stressing {where} for {duration // 60} min")
     console = boot.run(settings, built, mode, script(built.flavor, duration, number), program,
-                       "stress", smp=2, append="numa=fake=2" * (built.arch.name == "x86"),
+                       "stress", append="numa=fake=2" * (built.arch.name == "x86"),
                        timeout=(duration + _SPARE_SECONDS) / built.flavor.slowdown,
                        on_line=show, options=nodes, check=False)
     problem = _problem(console, built.flavor)

@@ -72,7 +72,7 @@ def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
     where = f"{_where(built.arch, built.flavor)}/{mode.name}"
     log = boot.new_log(settings, "retest" if again else "test", built, mode)
     listener = Listener(tests, lambda name, results: tally.add(where, name, results, log))
-    console = boot.run(settings, built, mode, script(tests), programs, smp=2,
+    console = boot.run(settings, built, mode, script(tests), programs,
                        icount=tests[0].icount, timeout=seconds(tests), on_line=listener.feed,
                        check=False, log=log)
     if console.stale_breakpoint and not again:
@@ -159,7 +159,7 @@ def full(settings: Settings) -> int:
     name = settings[variables.FLAVOR]
     return _run(settings, [
         (arch, flavor) for arch in settings.arches
-        for flavor in platforms.flavors(arch)
+        for flavor in platforms.FLAVORS if flavor.arch == arch.name
         if (flavor.name == name if name
             else flavor.name != "default" and not flavor.on_request)], False)
 

@@ -29,7 +29,7 @@ class Runners(Rig):
             self.enterContext(mock.patch(f"lab.{name}", fake))
         self.prints = lambda boot, test: ["1..1", "ok 1 a"]
 
-    def qemu(self, settings, kernel, mode, script, files, smp, icount, memory, append, options):
+    def qemu(self, settings, kernel, mode, script, files, icount, memory, append, options):
         host = mock.Mock(kernel=kernel, mode=mode, script=script, files=[*map(str, files)],
                          icount=icount, append=append, options=options)
         self.boots.append(host)

@@ -24,8 +24,8 @@ class Boot(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.log = Path(folder.name) / "boot.log"
 
-    def boot(self, script, timeout=60):
-        return boot.watch(["sh", "-c", "echo lab: begin\n" + script], self.log, timeout)
+    def boot(self, script, timeout=60, on_line=None):
+        return boot.watch(["sh", "-c", "echo lab: begin\n" + script], self.log, timeout, on_line)
 
     def run_tests(self, *tests, end="echo lab: end 0"):
         out, tally = io.StringIO(), Tally()
@@ -38,8 +38,10 @@ class Boot(unittest.TestCase):
             return tally.finish(), out.getvalue()
 
     def test_kernel_messages_are_cut_out_of_the_output(self):
-        console = self.boot(r"printf 'ok[    1.000000] kvm: hello\r\n 1\r\nlab: end 0\r\n'")
-        self.assertEqual((console.lines, console.problem), (["ok 1"], None))
+        lines = []
+        console = self.boot(r"printf 'ok[    1.000000] kvm: hello\r\n 1\r\nlab: end 0\r\n'",
+                            on_line=lines.append)
+        self.assertEqual((lines, console.problem), (["ok 1"], None))
         self.assertIn("kvm: hello", self.log.read_text())
 
     def test_any_kernel_warning_fails(self):
