@@ -141,14 +141,11 @@ def command(load: Workload, arch: Arch, folder: Path, memcg: Path, disk: Path,
 
 class Workloads(Guests):
     program = "bench"
-    eager = True
+    eager = in_full = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.clock, self.scale = settings[v.CLOCK] or self.clock, settings[v.SCALE]
-
-    def modes(self, arch: Arch) -> list[Mode]:
-        return super().modes(arch) or [arch.modes[0]]
 
     def files(self, arch: Arch) -> list[Path]:
         return sorted(kit.get(self.settings, arch).iterdir())

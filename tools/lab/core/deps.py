@@ -92,11 +92,10 @@ def debian_release() -> str | None:
 
 
 def _as_root(command: list[str], log: Path) -> None:
-    if os.geteuid():
-        command = ["sudo", "env", *(f"{name}={value}" for name, value
-                                    in apt.environment().items()
-                                    if name not in ("PATH", "HOME")), *command]
     env = apt.environment()
+    if os.geteuid():
+        kept = [f"{name}={value}" for name, value in env.items() if name not in ("PATH", "HOME")]
+        command = ["sudo", "env", *kept, *command]
     env["PATH"] = env.get("PATH", "") + ":/usr/sbin:/sbin"
     with log.open("ab") as out:
         if proc.start(command, env=env, stdout=out, stderr=out).wait():
@@ -117,9 +116,8 @@ def _install(settings: Settings, missing: list[Tool], release: str) -> None:
     log = settings.cache.log("install")
     install = ["install", "-y", "--no-install-recommends", "--no-remove",
                "-o", "DPkg::Lock::Timeout=600"]
-    ordinary = [name for name in packages if name not in backports]
     _as_root(["apt-get", "update"], log)
-    if ordinary:
+    if ordinary := [name for name in packages if name not in backports]:
         _as_root(["apt-get", *install, *ordinary], log)
     if backports:
         archive = apt.Archive(settings.cache, [release, f"{release}-updates",
@@ -133,14 +131,11 @@ def _install(settings: Settings, missing: list[Tool], release: str) -> None:
 
 def require(settings: Settings, tools: Iterable[Tool]) -> None:
     missing = [tool for tool in dict.fromkeys(tools) if not tool.present()]
-    release = debian_release()
-    if missing and release:
+    if missing and (release := debian_release()):
         with _installing, cache.locked(settings.cache.root / "install"):
-            missing = [tool for tool in missing if not tool.present()]
-            if missing:
+            if missing := [tool for tool in missing if not tool.present()]:
                 _install(settings, missing, release)
-        missing = [tool for tool in missing if not tool.present()]
-    if missing:
+    if missing := [tool for tool in missing if not tool.present()]:
         raise LabError("please install: " + ", ".join(map(str, missing)))
 
 

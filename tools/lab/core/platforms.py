@@ -4,7 +4,7 @@
 import platform
 from dataclasses import dataclass
 
-from .proc import LabError
+from .proc import Item, LabError
 
 
 @dataclass(frozen=True)
@@ -110,27 +110,19 @@ FLAVORS = (
 
 def host() -> Arch:
     """The machine's own architecture, or x86 if the lab has no such one."""
-    for arch in ARCHES.values():
-        if arch.machine == platform.machine():
-            return arch
-    return ARCHES["x86"]
+    return {arch.machine: arch for arch in ARCHES.values()}.get(platform.machine(), ARCHES["x86"])
+
+
+def _pick(variable: str, name: str, arch: Arch, known: dict[str, Item]) -> Item:
+    if name not in known:
+        raise LabError(f"unknown {variable} '{name}' for {arch.name}: use {', '.join(known)}")
+    return known[name]
 
 
 def mode(arch: Arch, name: str) -> Mode:
-    for candidate in arch.modes:
-        if candidate.name == name:
-            return candidate
-    names = ", ".join(candidate.name for candidate in arch.modes)
-    raise LabError(f"unknown MODE '{name}' for {arch.name}: use {names}")
-
-
-def flavors(arch: Arch) -> list[Flavor]:
-    return [flavor for flavor in FLAVORS if flavor.arch == arch.name]
+    return _pick("MODE", name, arch, {each.name: each for each in arch.modes})
 
 
 def flavor(arch: Arch, name: str) -> Flavor:
-    for candidate in flavors(arch):
-        if candidate.name == name:
-            return candidate
-    names = ", ".join(candidate.name for candidate in flavors(arch))
-    raise LabError(f"unknown FLAVOR '{name}' for {arch.name}: use {names}")
+    return _pick("FLAVOR", name, arch,
+                 {each.name: each for each in FLAVORS if each.arch == arch.name})

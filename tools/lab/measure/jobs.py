@@ -97,12 +97,10 @@ class Counting(Study):
     program = "cost"
 
     def modes(self, arch: Arch) -> list[Mode]:
-        if not self.in_full:
-            return super().modes(arch)
-        if self.settings.flavor != "default":
+        if self.in_full and self.settings.flavor != "default":
             raise LabError(f"{self.name} uses the default kernels: "
                            f"leave out FLAVOR={self.settings.flavor}")
-        return super().modes(arch) or [arch.modes[0]]
+        return super().modes(arch)
 
     def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
         """The kernel's own account must be what was asked for."""

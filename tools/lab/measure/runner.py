@@ -2,7 +2,6 @@
 """Take the samples of studies, boot by boot, save them and report."""
 
 import math
-import shutil
 import threading
 import time
 from collections.abc import Sequence
@@ -22,7 +21,7 @@ from .study import Study
 
 
 def _commit(settings: Settings) -> str:
-    if not (settings.repo / ".git").exists() or not shutil.which("git"):
+    if not (settings.repo / ".git").exists():
         return "unknown"
     status, out, _ = proc.attempt(["git", "describe", "--always", "--dirty",
                                    "--abbrev=12", "--exclude=*"], settings.repo)

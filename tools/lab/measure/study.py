@@ -66,8 +66,8 @@ class Study:
     # Taking samples.
 
     def modes(self, arch: Arch) -> list[Mode]:
-        """Each gets a run of its own."""
-        return self.settings.modes(arch)[:1]
+        """Each gets a run of its own. make bench measures every ARCH, whatever MODE names."""
+        return self.settings.modes(arch)[:1] or [arch.modes[0]] * self.in_full
 
     def cases(self, arch: Arch, mode: Mode) -> Iterable[Case]:
         """Those with the same round, kernel and set-up share a boot, in this order."""
