@@ -58,7 +58,6 @@ def get(settings: Settings, arch: Arch) -> Path:
     """Assemble a kit, unless KIT names a folder that has one already."""
     folder = (settings[variables.KIT] or settings.cache.scratch()) / arch.name
     if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
         with cache.staged(folder) as new:
             _assemble(settings, arch, new)
     for name in ("bench", LOADER, arch.qemu, "guest-kernel"):

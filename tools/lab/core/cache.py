@@ -57,6 +57,7 @@ def staged(path: Path) -> Iterator[Path]:
 
     No other run may be making `path`: in the cache, hold its lock.
     """
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     remove(partial)
     try:

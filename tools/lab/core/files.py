@@ -42,7 +42,6 @@ def write(path: Path, file: File | None) -> None:
     if file is None:
         path.unlink()
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
     with cache.staged(path) as new:
         new.touch(0o777 if file.executable else 0o666, exist_ok=False)
         new.write_bytes(file.data)

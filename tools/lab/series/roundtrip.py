@@ -73,7 +73,6 @@ def make_tree(settings: Settings) -> int:
         if tree.exists() and (not tree.is_dir() or any(tree.iterdir())):
             _refresh(tree, patches)
         else:
-            tree.parent.mkdir(parents=True, exist_ok=True)
             _create(settings, tree, patches)
     say("The series is the commits base..HEAD in:")
     print(tree)
