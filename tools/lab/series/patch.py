@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """A patch of the series, as a value."""
 
+import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -72,15 +73,11 @@ class Patch:
 
 
 def _creation(name: str, file: File) -> str:
-    diff = (f"diff --git a/{name} b/{name}\n"
-            f"new file mode {100755 if file.executable else 100644}\n")
     lines = re.findall(r"[^\n]*\n|[^\n]+", decode(file.data))
-    if lines:
-        diff += f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1,{len(lines)} @@\n"
-        diff += "".join("+" + line for line in lines)
-        if not diff.endswith("\n"):
-            diff += "\n\\ No newline at end of file\n"
-    return diff
+    diff = (f"diff --git a/{name} b/{name}\n"
+            f"new file mode {100755 if file.executable else 100644}\n"
+            + "".join(difflib.unified_diff([], lines, "/dev/null", f"b/{name}")))
+    return diff if diff.endswith("\n") else diff + "\n\\ No newline at end of file\n"
 
 
 def paths(patches: list[Patch]) -> list[str]:
