@@ -32,8 +32,8 @@ def _compare(how: str, kernel: Path, wanted: str) -> list[str]:
 
 def git_am(settings: Settings) -> list[str]:
     patches = overlay.patches(settings)
-    kernel, commits = mails.repository(settings, patches)
-    git.run(kernel, "am", mails.write(settings, patches)[0] / "series.mbox",
+    kernel, commits = mails.repository(settings)
+    git.run(kernel, "am", mails.write(settings)[0] / "series.mbox",
             env=mails.UNCONFIGURED | git.identity("COMMITTER", patches[0].author))
     logged = git.names(kernel, "log", "--format=%an <%ae>%n%B", "base..",
                        "--no-show-signature")
@@ -45,8 +45,8 @@ def git_am(settings: Settings) -> list[str]:
 
 def tarball(settings: Settings) -> list[str]:
     deps.require(settings, deps.named("patch", "quilt"))
-    patches, out = overlay.patches(settings), settings.cache.scratch()
-    path = dist.write(settings, patches, out)
+    out = settings.cache.scratch()
+    path = dist.write(settings, out)
     proc.output(["sha256sum", "-c", f"{path.name}.sha256"], out)
     proc.output(["tar", "-xf", path], out)
     top = out / path.name.removesuffix(".tar.xz")
@@ -56,7 +56,7 @@ def tarball(settings: Settings) -> list[str]:
             "patch -p1": [[*patch, str(each)] for each
                           in sorted(top.glob("patches/*.patch"))],
             "quilt": [["quilt", "--quiltrc=-", "push", "-a", "--fuzz=0"]]}
-    kernel, commits = mails.repository(settings, patches)
+    kernel, commits = mails.repository(settings)
     problems = []
     for how, commands in ways.items():
         git.run(kernel, "reset", "--hard")

@@ -29,7 +29,7 @@ def _complaints(command: Command, cwd: Path) -> list[str]:
 def checkpatch(settings: Settings) -> list[str]:
     deps.require(settings, deps.named("perl"))
     pristine = source.get(settings)
-    _, letters = mails.write(settings, overlay.patches(settings))
+    _, letters = mails.write(settings)
     script: Command = ["perl", pristine.path / "scripts/checkpatch.pl",
                        f"--root={pristine.path}", *_CHECKPATCH]
     jobs = [([*script, mail.name], mail.parent) for mail in letters]

@@ -19,7 +19,6 @@ from ..core.files import File
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..series import mails, overlay, replay, source
-from ..series.patch import Patch
 
 NAME = "kvm-aging"
 # 1 January 2026, as in the lab's kernels.
@@ -56,13 +55,13 @@ def version(settings: Settings) -> str:
     return found
 
 
-def _patches(settings: Settings, patches: list[Patch]) -> dict[str, str]:
+def _patches(settings: Settings) -> dict[str, str]:
     """Made anew: patch(1) leaves .orig files where line numbers are off."""
-    repo, commits = mails.repository(settings, patches)
+    repo, commits = mails.repository(settings)
     diff = partial(replay.diff, repo, env=mails.UNCONFIGURED)
     found: dict[str, str] = {}
     index = ""
-    for patch, commit in zip(patches, commits):
+    for patch, commit in zip(overlay.patches(settings), commits):
         if patch.is_cover:
             index += f"\n# {patch.title}\n"
             continue
@@ -93,10 +92,10 @@ def _archive(top: str, contents: dict[str, bytes]) -> bytes:
     return lzma.compress(buffer.getvalue())
 
 
-def write(settings: Settings, patches: list[Patch], out: Path) -> Path:
+def write(settings: Settings, out: Path) -> Path:
     """Write the tarball and its checksum, and return the former."""
     ours, linux = version(settings), source.get(settings).version
-    texts = {**_patches(settings, patches),
+    texts = {**_patches(settings),
              f"{NAME}.config": kconfig.fragments(settings, "dist"),
              "README": _README.format(name=NAME, version=ours, linux=linux),
              # The other pages stay behind, so links to them become plain text.
@@ -114,5 +113,5 @@ def write(settings: Settings, patches: list[Patch], out: Path) -> Path:
 
 def main(settings: Settings) -> int:
     version(settings)
-    print(write(settings, overlay.patches(settings), settings.out("out")))
+    print(write(settings, settings.out("out")))
     return 0

@@ -35,13 +35,13 @@ def _fill_in(letter: Path, cover: Patch, base: str) -> None:
     letter.write_bytes(proc.encode(f"{head}\n\n{rest}"))
 
 
-def repository(settings: Settings, patches: list[Patch]) -> tuple[Path, list[str]]:
+def repository(settings: Settings) -> tuple[Path, list[str]]:
     """Return a new repository, and each patch's commit on its tag `base`.
 
     It has only the files that the series touches, which is enough for git to
     get every line number and diffstat right.
     """
-    pristine = source.get(settings)
+    patches, pristine = overlay.patches(settings), source.get(settings)
     replay.onto_source(pristine.path, patches)
     repo = settings.cache.scratch()
     files.write_all(repo, files.read_all(
@@ -51,14 +51,14 @@ def repository(settings: Settings, patches: list[Patch]) -> tuple[Path, list[str
     return repo, replay.as_commits(repo, "base", patches)
 
 
-def write(settings: Settings, patches: list[Patch],
-          sender: str | None = None, signoff: bool = False) -> tuple[Path, list[Path]]:
+def write(settings: Settings, sender: str | None = None,
+          signoff: bool = False) -> tuple[Path, list[Path]]:
     """Return a new folder, and the patches' mails in it, in order.
 
     It has a subfolder for each group, and all the patches as series.mbox.
     """
-    repo, commits = repository(settings, patches)
-    out, mails = settings.cache.scratch(), []
+    repo, commits = repository(settings)
+    patches, out, mails = overlay.patches(settings), settings.cache.scratch(), []
     base = f"This series applies to Linux {source.get(settings).version}"
     for number, (start, end) in enumerate(_groups(patches), 1):
         first = patches[start]
@@ -88,7 +88,7 @@ def main(settings: Settings) -> int:
     sender, signoff = git.user(settings.repo), settings[variables.SIGNOFF]
     if signoff and not sender:
         raise LabError("SIGNOFF=1 needs git's user.name and user.email")
-    folder, mails = write(settings, overlay.patches(settings), sender, signoff)
+    folder, mails = write(settings, sender, signoff)
     out.mkdir(parents=True, exist_ok=True)
     for path in sorted(folder.iterdir()):
         shutil.move(path, out)

@@ -10,6 +10,7 @@ from . import replay, source, stored, worktree
 from .patch import Patch
 
 
+@cache
 def patches(settings: Settings) -> list[Patch]:
     """The stored series or, with FROM=tree, the work tree's commits."""
     return worktree.read(settings.tree) if settings.from_tree else stored.load(settings.repo)
