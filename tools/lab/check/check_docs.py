@@ -41,13 +41,12 @@ def _compare(settings: Settings, names: list[str], read: Files,
                               files.digest(read, *names), run)
 
 
-def _changed(settings: Settings, *suffixes: str) -> Files:
-    return {name: file for name, file in overlay.for_image(settings).items()
-            if file and name.endswith(suffixes)}
+def _ending(changes: Files, *suffixes: str) -> Files:
+    return {name: file for name, file in changes.items() if file and name.endswith(suffixes)}
 
 
 def kernel_doc(settings: Settings) -> list[str]:
-    code = _changed(settings, ".c", ".h")
+    code = _ending(overlay.for_image(settings), ".c", ".h")
     return _compare(settings, [*code], code, lambda names: [
         "scripts/kernel-doc", "-none", "-Wall", *names])
 
@@ -64,8 +63,7 @@ def _defining(pristine: Path, pages: Files) -> list[str]:
 def sphinx(settings: Settings) -> list[str]:
     """Build the changed pages alone. All of Documentation/ takes an hour."""
     deps.require(settings, _SPHINX + _YAML * bool(deps.debian_release()))
-    pages = {name: file for name, file in overlay.get(settings).items()
-             if file and name.endswith(".rst")}
+    pages = _ending(overlay.get(settings), ".rst")
 
     def command(names: list[str]) -> Command:
         patterns = ",".join(name.removeprefix("Documentation/")
@@ -77,4 +75,4 @@ def sphinx(settings: Settings) -> list[str]:
 
     # Pages quote the comments in headers.
     return _compare(settings, [*pages, *_defining(source.get(settings).path, pages)],
-                    {**pages, **_changed(settings, ".h")}, command)
+                    {**pages, **_ending(overlay.for_image(settings), ".h")}, command)

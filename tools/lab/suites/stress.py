@@ -5,7 +5,6 @@ import random
 import re
 
 from ..build import kernel, userspace
-from ..build.kernel import Kernel
 from ..core import platforms, variables
 from ..core.platforms import Arch, Flavor, Mode
 from ..core.proc import LabError, say
@@ -56,22 +55,22 @@ def _problem(console: Console, flavor: Flavor) -> str | None:
     return f"the kernel reported '{ours[0]}'" if ours else None
 
 
-def _run(settings: Settings, built: Kernel, mode: Mode, duration: int,
-         number: int) -> bool:
-    where = f"{built.arch.name}-{built.flavor.name}/{mode.name}"
-    program = userspace.build(settings, built.arch, [catalog.STRESS])
-    nodes = _two_nodes(built.arch) if built.flavor.name == "debug" else []
+def _run(settings: Settings, arch: Arch, flavor: Flavor, mode: Mode, number: int) -> bool:
+    where, duration = f"{arch.name}-{flavor.name}/{mode.name}", 60 * settings[variables.MINUTES]
+    built = kernel.build(settings, arch, True, flavor)
+    program = userspace.build(settings, arch, [catalog.STRESS])
+    nodes = _two_nodes(arch) if flavor.name == "debug" else []
 
     def show(line: str) -> None:
         if not line.startswith("Random seed:"):  # the library's, and unused
             print("  " + line.removeprefix("# "), flush=True)
 
     say(f"Stressing {where} for {duration // 60} min")
-    console = boot.run(settings, built, mode, script(built.flavor, duration, number), program,
-                       "stress", append="numa=fake=2" * (built.arch.name == "x86"),
-                       timeout=(duration + _SPARE_SECONDS) / built.flavor.slowdown,
+    console = boot.run(settings, built, mode, script(flavor, duration, number), program,
+                       "stress", append="numa=fake=2" * (arch.name == "x86"),
+                       timeout=(duration + _SPARE_SECONDS) / flavor.slowdown,
                        on_line=show, options=nodes, check=False)
-    problem = _problem(console, built.flavor)
+    problem = _problem(console, flavor)
     print(f"FAIL {where} SEED={number}: {problem}: see {console.log}"
           if problem else f"PASS {where} SEED={number}", flush=True)
     return not problem
@@ -80,10 +79,8 @@ def _run(settings: Settings, built: Kernel, mode: Mode, duration: int,
 def main(settings: Settings) -> int:
     if settings.base:
         raise LabError("make stress needs the series: leave out BASE=1")
-    duration = 60 * settings[variables.MINUTES]
     number = settings[variables.SEED] or random.randint(1, variables.MOST_SEED)
     plan = [(arch, platforms.flavor(arch, settings[variables.FLAVOR] or "debug"), mode)
             for arch, mode in settings.hosts()]
-    passed = [_run(settings, kernel.build(settings, arch, True, flavor), mode, duration, number)
-              for arch, flavor, mode in plan]
+    passed = [_run(settings, *host, number) for host in plan]
     return int(not all(passed))
