@@ -18,11 +18,19 @@ class Estimate:
     high: float
 
 
-def _significant(ways: Sequence[int]) -> int:
+@functools.cache
+def _critical(*factors: tuple[int, int]) -> int:
     """The largest significant value of a statistic, or -1 if there is none.
 
-    ways[n] is how many of the equally likely outcomes give it the value n.
+    How many of the equally likely outcomes give it the value n is the coefficient
+    of q^n in a product, to which each factor (a, b) gives (1 - q^a) / (1 - q^b).
     """
+    ways = [1] + [0] * sum(a - b for a, b in factors)
+    for a, b in factors:
+        for n in reversed(range(a, len(ways))):
+            ways[n] -= ways[n - a]
+        for n in range(b, len(ways)):
+            ways[n] += ways[n - b]
     outcomes = sum(ways)
     return sum(2 * tail / outcomes <= ALPHA for tail in accumulate(ways)) - 1
 
@@ -34,7 +42,8 @@ def _estimate(values: Iterable[float], rank: int) -> Estimate:
 
 
 def _sign_rank(count: int) -> int:
-    return max(0, _significant([math.comb(count, below) for below in range(count + 1)]))
+    # Each sample is below the median or not: 1 + q.
+    return max(0, _critical(*[(2, 1)] * count))
 
 
 def confidence(count: int) -> float:
@@ -49,19 +58,6 @@ def middle(values: Sequence[float]) -> Estimate:
     return _estimate(values, _sign_rank(len(values)))
 
 
-@functools.cache
-def _critical(m: int, n: int) -> int:
-    """The largest significant Mann-Whitney U, or -1 if there is none."""
-    # How many orders give each U: the Gaussian binomial's coefficients.
-    ways = [1] + [0] * (m * n)
-    for step in range(1, m + 1):
-        for u in range(m * n, n + step - 1, -1):
-            ways[u] -= ways[u - n - step]
-        for u in range(step, m * n + 1):
-            ways[u] += ways[u - step]
-    return _significant(ways)
-
-
 def shift(old: Sequence[float], new: Sequence[float]) -> Estimate | None:
     """By how much `new` exceeds `old`, or None if the samples are too few.
 
@@ -69,23 +65,14 @@ def shift(old: Sequence[float], new: Sequence[float]) -> Estimate | None:
     just if the two-sided Mann-Whitney test is significant, with ties counted
     against a difference.
     """
-    rank = _critical(len(old), len(new))
+    # The orders that give each U are counted by the Gaussian binomial.
+    rank = _critical(*((len(new) + step, step) for step in range(1, len(old) + 1)))
     return None if rank < 0 else _estimate((b - a for a in old for b in new), rank)
-
-
-@functools.cache
-def _critical_paired(count: int) -> int:
-    """The largest significant sum of signed ranks, or -1 if there is none."""
-    # How many subsets of the ranks have each sum.
-    ways = [1] + [0] * (count * (count + 1) // 2)
-    for rank in range(1, count + 1):
-        for total in range(len(ways) - 1, rank - 1, -1):
-            ways[total] += ways[total - rank]
-    return _significant(ways)
 
 
 def paired_shift(differences: Sequence[float]) -> Estimate | None:
     """As shift(), for the differences within pairs, by Wilcoxon's test."""
-    rank = _critical_paired(len(differences))
+    # Each rank is in the sum or not: 1 + q^rank.
+    rank = _critical(*((2 * step, step) for step in range(1, len(differences) + 1)))
     means = ((a + b) / 2 for a, b in combinations_with_replacement(differences, 2))
     return None if rank < 0 else _estimate(means, rank)
