@@ -99,8 +99,7 @@ class Cache:
     def _claim(self) -> None:
         """Refuse a folder of other things, which clean() would delete."""
         tag = self.root / "CACHEDIR.TAG"
-        empty = not any(self.root.iterdir())
-        if empty:
+        if not any(self.root.iterdir()):
             tag.write_text(_TAG)
         # A run that started with us may be writing the tag.
         elif not tag.exists() or tag.read_text() not in (_TAG, ""):

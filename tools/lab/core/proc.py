@@ -32,7 +32,6 @@ class LabError(Exception):
 
 def say(message: str) -> None:
     sys.stderr.write(message + "\n")
-    sys.stderr.flush()
 
 
 def cores() -> int:
@@ -66,14 +65,13 @@ def clean_env(**extra: str) -> dict[str, str]:
     return {**env, "LC_ALL": "C", **extra}
 
 
-def start(command: Command, **options: Any) -> "subprocess.Popen[bytes]":
+def start(command: Command, stdin: int | None = subprocess.DEVNULL,
+          env: Mapping[str, str] | None = None, **options: Any) -> "subprocess.Popen[bytes]":
     """Start a process that stop_all() will end."""
     if _stopping:
         raise LabError("interrupted")
-    options.setdefault("stdin", subprocess.DEVNULL)
-    options.setdefault("env", clean_env())
     try:
-        child = subprocess.Popen([str(word) for word in command], **options)
+        child = subprocess.Popen(command, stdin=stdin, env=env or clean_env(), **options)
     except FileNotFoundError as error:
         raise LabError(f"cannot find {error.filename}") from error
     _children.difference_update(
@@ -103,9 +101,8 @@ def uninterrupted() -> Iterator[None]:
 def attempt(command: Command, cwd: Path | None = None, stdin: str = "",
             env: Mapping[str, str] | None = None) -> tuple[int, str, str]:
     """Return a command's status, output and error output."""
-    child = start(command, cwd=cwd, env=env or clean_env(),
-                  stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                  stderr=subprocess.PIPE)
+    child = start(command, subprocess.PIPE, env, cwd=cwd,
+                  stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     out, err = child.communicate(encode(stdin))
     return child.returncode, decode(out), decode(err)
 
