@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from . import platforms, variables
 from .cache import Cache
@@ -25,14 +26,18 @@ class Settings:
     def __init__(self, given: Mapping[str, str],
                  reads: Collection[Variable[object]] | None = None) -> None:
         self.repo = LAB.parents[1]
-        self._given, self._reads = given, reads
-        for variable in reads or ():
-            self[variable]
+        self._given = given
+        self._open = reads is None
+        self._values = {variable: self._parse(variable) for variable in reads or ()}
 
-    def __getitem__(self, variable: Variable[Value]) -> Value:
-        assert self._reads is None or variable in self._reads, f"commands.py omits {variable.name}"
+    def _parse(self, variable: Variable[object]) -> Any:
         text = self._given.get(variable.name, "")
         return variable.parse(variable.name, text) if text.strip() else variable.default
+
+    def __getitem__(self, variable: Variable[Value]) -> Value:
+        assert self._open or variable in self._values, f"commands.py omits {variable.name}"
+        value: Value = self._parse(variable) if self._open else self._values[variable]
+        return value
 
     @property
     def arches(self) -> list[Arch]:
