@@ -27,17 +27,19 @@ def _arches(settings: Settings) -> list[Arch]:
     return settings[variables.ARCH] or list(platforms.ARCHES.values())
 
 
-def _lint_checks(arches: list[Arch]) -> Iterator[tuple[str, Check]]:
-    yield "checkpatch", lint_style.checkpatch
-    yield "maintainers", lint_style.maintainers
+def _lint_checks(arches: list[Arch]) -> dict[str, Check]:
+    checks: dict[str, Check] = {"checkpatch": lint_style.checkpatch,
+                                "maintainers": lint_style.maintainers}
     for arch in arches:
-        yield f"kernel-{arch.name}", partial(lint_kernel.check, arch=arch)
-        yield f"programs-{arch.name}", partial(selftests.lint, arch=arch)
+        checks[f"kernel-{arch.name}"] = partial(lint_kernel.check, arch=arch)
+        checks[f"programs-{arch.name}"] = partial(selftests.lint, arch=arch)
+    return checks
 
 
 def lint(settings: Settings) -> int:
     arches = _arches(settings)
-    checks = {"scripts": lint_style.scripts, "figures": figures.check, **dict(_lint_checks(arches))}
+    checks: dict[str, Check] = {"scripts": lint_style.scripts, "figures": figures.check,
+                                **_lint_checks(arches)}
     chosen = settings.select("check", checks, str)
     deps.require(settings, [*deps.LINT, *(tool for arch in arches
                                           for tool in deps.to_build(arch))])
@@ -58,7 +60,7 @@ def _whole(settings: Settings, arches: list[Arch]) -> Iterator[Step]:
     yield "recipients", "", check_delivery.recipients
     yield "kernel-doc", "", check_docs.kernel_doc
     yield "sphinx", "", check_docs.sphinx
-    for name, check in _lint_checks(arches):
+    for name, check in _lint_checks(arches).items():
         yield f"lint-{name}", "", check
     changes = overlay.get(settings)
     for config in check_configs.AT_THE_TIP:
