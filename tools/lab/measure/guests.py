@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The tables of the study of Linux guests. bench/ takes its samples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from . import compare, plot, stats
 from .compare import HEADLINES, Change, Group
@@ -26,15 +26,6 @@ _THP = {False: "off", True: "on"}
 def _sides(groups: Sequence[Group]) -> list[str]:
     found = {side for group in groups for side, _ in group.values}
     return sorted(found - set(_ORDER)) + [side for side in _ORDER if side in found]
-
-
-def _metrics(groups: Sequence[Group]) -> Iterator[tuple[Group, str]]:
-    for group in groups:
-        for metric in METRICS:
-            # Its rate is made from its time. memcached's is the client's own.
-            repeats = metric == "time_ms" and group.workload == "chase"
-            if any(name == metric for _, name in group.values) and not repeats:
-                yield group, metric
 
 
 def _median(values: dict[int, float]) -> str:
@@ -66,7 +57,10 @@ def _details(groups: Sequence[Group]) -> Table:
     rows = [[f"{group.label} (n={_runs(group, sides)})", METRICS[metric],
              *(_median(group.of(side, metric)) for side in sides),
              *(_verdict(group.change(metric, side, last)) for side in others[::-1])]
-            for group, metric in _metrics(groups)]
+            for group in groups for metric in METRICS
+            if any(group.of(side, metric) for side in sides)
+            # Its rate is made from its time. memcached's is the client's own.
+            and (group.workload, metric) != ("chase", "time_ms")]
     counts = {len(values) for group in groups for values in group.values.values()}
     return Table(
         f"THP {_THP[groups[0].thp]}. Medians of n runs, with intervals whose confidence is "

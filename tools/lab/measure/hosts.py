@@ -17,7 +17,7 @@ from ..core.platforms import Arch, Mode
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..host import boot
-from .cases import Case, Side
+from .cases import Case
 from .store import Figures
 
 OnResult = Callable[[Case, Figures], None]
@@ -78,7 +78,7 @@ class Emulated:
             raise LabError("in wall time the host has two CPUs, which need two cores")
         self.settings, self._mode, self._clock = settings, mode, clock
         self._program, self._files = program, files
-        sides: dict[str, Side] = {case.side.kernel: case.side for case in cases}
+        sides = {case.side.kernel: case.side for case in cases}
         self.kernels = {name: kernel.build(settings, arch, side.patched, side.flavor)
                         for name, side in sides.items()}
         deps.require(settings, deps.to_boot(arch))
