@@ -24,12 +24,11 @@ _RACE_SECONDS = 180
 
 
 def script(mutant: Mutant) -> str:
-    def test(seconds: int) -> str:
-        return mutant.test + f" -t {seconds}" * bool(mutant.delays)
-
-    return (f"{mutant.delays}{test(_CONTROL_SECONDS)}\n"
+    control, race = (mutant.test + f" -t {seconds}" * bool(mutant.delays)
+                     for seconds in (_CONTROL_SECONDS, _RACE_SECONDS))
+    return (f"{mutant.delays}{control}\n"
             f"echo {mutant.name} >/sys/module/lab/parameters/mutant\n"
-            f"echo 'lab: mutated'\nsleep 1\n{test(_RACE_SECONDS)}\n")
+            f"echo 'lab: mutated'\nsleep 1\n{race}\n")
 
 
 def judge(mutant: Mutant, console: Console) -> tuple[bool, str]:

@@ -38,9 +38,8 @@ def _two_nodes(arch: Arch) -> list[str]:
 
     On powernv, a chip is a node. x86 makes up its own, for numa=fake=2.
     """
-    if arch.name != "arm64":
-        return ["-smp", "2,sockets=2"]
-    return ["-smp", "2,sockets=2", *(word for node in (0, 1) for word in (
+    nodes = (0, 1) if arch.name == "arm64" else ()
+    return ["-smp", "2,sockets=2", *(word for node in nodes for word in (
         "-object", f"memory-backend-ram,id=ram{node},size=1G",
         "-numa", f"node,cpus={node},memdev=ram{node}"))]
 
