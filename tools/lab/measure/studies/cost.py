@@ -15,7 +15,7 @@ from ..study import Goal
 from ..tables import Table, number
 
 OVER_PROCESS = 1.25   # aging a guest, against aging a plain process
-SURCHARGE = 0.5       # what reclaim pays extra for a guest, against the base
+SURCHARGE = 0.2       # what reclaim pays extra for a guest, against the base
 UNCHANGED = 1.02      # work that the series should leave alone
 FALLBACK = 1.05       # MMUs that keep their slow path
 HOT_PERCENT = 1.0     # hot pages among the evicted

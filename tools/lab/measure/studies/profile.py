@@ -26,11 +26,13 @@ _OWNERS = ("guest", "process")
 PARTS = {
     "lru_gen_look_around": "aging: the folio under eviction",
     "age_ptes": "aging: its neighbours, in a batch",
-    "__mmu_notifier_invalidate_range_start": "unmapping: common code, before",
-    "kvm_unmap_gfn_range": "unmapping: KVM's page table",
-    "__mmu_notifier_invalidate_range_end": "unmapping: common code, after",
+    "mmu_notifier_test_young_batch": "aging: the folios of a list",
+    "__mmu_notifier_invalidate_range_start": "unmapping one folio: KVM, before",
+    "__mmu_notifier_invalidate_range_end": "unmapping one folio: KVM, after",
+    "mmu_notifier_invalidate_batch_start": "unmapping a batch: KVM, before",
+    "mmu_notifier_invalidate_batch_end": "unmapping a batch: KVM, after",
     "__mmu_notifier_arch_invalidate_secondary_tlbs": "unmapping: nothing for KVM",
-    "shrink_folio_list": "the rest of an eviction",
+    "shrink_folio_list": "the rest of an eviction, with making the batches",
     _START: "choosing folios",
 }
 
