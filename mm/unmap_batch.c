@@ -56,17 +56,16 @@ static bool vma_suits_batch(struct vm_area_struct *vma)
 	       atomic_read(&mm->mm_users) && !check_stable_address_space(mm);
 }
 
-/* Returns false unless all of @folio lies within @vma. */
-static bool folio_span(struct folio *folio, struct vm_area_struct *vma,
-		       struct mmu_notifier_span *span)
+/* The index of the folio that @vma would map first, of the same kind as @folio. */
+static pgoff_t vma_first_index(struct vm_area_struct *vma, struct folio *folio)
 {
-	if (folio_test_anon(folio))
-		span->start = vma_anon_address(vma, folio_pgoff(folio), 1);
-	else
-		span->start = vma_filebacked_address(vma, folio_pgoff(folio), 1);
-	span->end = span->start + folio_size(folio);
+	return folio_test_anon(folio) ? vma_start_anon_pgoff(vma) : vma_start_pgoff(vma);
+}
 
-	return span->start != -EFAULT && folio_size(folio) <= vma->vm_end - span->start;
+static bool vma_covers_folio(struct vm_area_struct *vma, pgoff_t first, struct folio *folio)
+{
+	return folio->index >= first &&
+	       folio->index - first + folio_nr_pages(folio) <= vma_pages(vma);
 }
 
 /* Whether @vma has a PTE for each page of @folio, and none that counts as young. */
@@ -131,14 +130,19 @@ static void batch_add(struct unmap_batch *batch, unsigned int from)
 static void batch_locate(struct unmap_batch *batch, struct vm_area_struct *vma)
 {
 	DECLARE_BITMAP(unfit, MMU_NOTIFIER_BATCH_SPANS) = {};
+	pgoff_t first = vma_first_index(vma, batch->folios[0]);
 	unsigned long end = 0;
 	unsigned int i;
 
 	for (i = 0; i < batch->nr; i++) {
 		struct mmu_notifier_span *span = &batch->notifier.spans[i];
+		struct folio *folio = batch->folios[i];
 
-		/* A folio that has just been replaced has the index of the new one. */
-		if (folio_span(batch->folios[i], vma, span) && span->start >= end)
+		span->start = vma->vm_start + ((folio->index - first) << PAGE_SHIFT);
+		span->end = span->start + folio_size(folio);
+
+		/* Copy-on-write leaves several folios with one index. */
+		if (vma_covers_folio(vma, first, folio) && span->start >= end)
 			end = span->end;
 		else
 			__set_bit(i, unfit);
@@ -155,8 +159,8 @@ static bool gather_cold_folios(struct folio *first, struct vm_area_struct *vma,
 {
 	DECLARE_BITMAP(young, MMU_NOTIFIER_BATCH_SPANS) = {};
 	unsigned long nr_pages = folio_nr_pages(first);
+	pgoff_t index = vma_first_index(vma, first);
 	struct unmap_batch *batch = arg;
-	struct mmu_notifier_span span;
 	unsigned int i;
 
 	if (!vma_suits_batch(vma))
@@ -172,7 +176,7 @@ static bool gather_cold_folios(struct folio *first, struct vm_area_struct *vma,
 
 		if (folio->mapping == first->mapping && folio_suits_batch(folio) &&
 		    nr_pages + folio_nr_pages(folio) <= MMU_NOTIFIER_BATCH_PAGES &&
-		    folio_span(folio, vma, &span)) {
+		    vma_covers_folio(vma, index, folio)) {
 			nr_pages += folio_nr_pages(folio);
 			batch_add(batch, i);
 		} else {

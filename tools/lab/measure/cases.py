@@ -17,6 +17,8 @@ STEADY = (
     # changes the cost of freeing an evicted page.
     "echo 8 > /proc/sys/vm/percpu_pagelist_high_fraction",
 )
+# /dev/zram1, for page cache.
+DISK = ("cat /sys/class/zram-control/hot_add >/dev/null", "echo 2G >/sys/block/zram1/disksize")
 
 
 @dataclass(frozen=True)

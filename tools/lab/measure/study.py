@@ -2,6 +2,7 @@
 """The one kind of study: cases on sides, and the goals and tables of its runs."""
 
 import importlib
+import math
 import pkgutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -41,6 +42,17 @@ class Goal:
         name, value = self.reference
         ratio = f"{self.series / value:.{4 if self.series < value / 100 else 3}f}" if value else ""
         return [number(self.base), number(self.series), ratio, f"{self.limit:.2f} x {name}"]
+
+
+class Share(Goal):
+    """The series' figure is a percentage, and itself at most `limit`."""
+
+    def met(self) -> bool:
+        return self.series <= self.limit
+
+    def cells(self) -> list[str]:
+        return ["" if math.isnan(self.base) else f"{self.base:.2f}%", f"{self.series:.2f}%", "",
+                f"{self.limit:g}%"]
 
 
 class Study:

@@ -59,6 +59,7 @@ TESTS = (
     _test("kvm/aging_vm_churn_test", tap=True, seconds=300, not_on=_DEBUG),
     _test("kvm/damon_aging_test", tap=True, not_on=_DEBUG),
     _test("kvm/accessed_bits_test", tap=True, seconds=400, on_debug="'*/anon/mglru'"),
+    _test("kvm/eviction_test", tap=True, seconds=600, modes=(), on_debug="'*/anon/*'"),
     _test("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
@@ -146,6 +147,7 @@ _ALL = tuple(platforms.ARCHES)
 _WRONG_PAGES = r"\d+ folios are wrong about being \w+"
 _FREED = r"lab: freed under a lockless reader"
 _WRONG_BYTE = r"Read 0x\w+ .*expected 0x\w+|The dirty log misses page \d+"
+_LOST_WRITE = r"Read 0x\w+ .*expected 0x\w+|Page \d+ holds 0x\w+"
 
 
 def _wrong(name: str, case: str, arches: tuple[str, ...] = _ALL,
@@ -192,6 +194,8 @@ MUTANTS = (
     _stale("deferred_tlbi_skipped", "parts_of_tables/discard", "fwb"),
     _stale("deferred_tlbi_skipped", "one_table/discard", "vhe"),
     _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),
+    *(Mutant(name, _ALL, "eviction_test race/anon/pageout", _LOST_WRITE) for name in (
+        "batch_flush_skipped", "batch_flushed_late", "span_left_out", "listed_page_remapped")),
     Mutant("batch_dawdles", ("arm64",), "field stall/ksm",
            "The vCPU stalls for longer"),
     Mutant("teardown_unbroken", ("arm64",), "field count/kill",

@@ -11,7 +11,7 @@ from ...core.platforms import Arch, Mode
 from ..cases import BASE, SERIES, Case
 from ..jobs import Counting, Job, has_lock_switch, job_for, works
 from ..store import Figures, Run
-from ..study import Goal
+from ..study import Goal, Share
 from ..tables import Table, number
 
 OVER_PROCESS = 1.25   # aging a guest, against aging a plain process
@@ -25,16 +25,6 @@ _FAULT = {"fault": "page fault"}
 
 # Gives a job's figures on the base and on the series.
 Lookup = Callable[[Job], tuple[Figures, Figures]]
-
-
-class Share(Goal):
-    """The series' figure is a percentage, and itself at most `limit`."""
-
-    def met(self) -> bool:
-        return self.series <= self.limit
-
-    def cells(self) -> list[str]:
-        return [f"{self.base:.2f}%", f"{self.series:.2f}%", "", f"{self.limit:g}%"]
 
 
 def _fast_guest(mode: Mode, lookup: Lookup) -> Iterator[Goal]:

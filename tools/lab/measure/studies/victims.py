@@ -12,7 +12,7 @@ from ...core import variables as v
 from ...core.platforms import Arch, Mode
 from ...core.settings import LAB
 from .. import plot
-from ..cases import BASE, CLASSIC, STEADY, SERIES, Boot, Case, Side
+from ..cases import BASE, CLASSIC, DISK, STEADY, SERIES, Boot, Case, Side
 from ..store import Figures, Run
 from ..study import Goal, Study
 from ..tables import Table, number, text
@@ -23,8 +23,6 @@ _OTHERS = (_RECORDED, "scan", "drift", "slide", "turns", "twice", "loop")
 _STREAMS = {"read": "-S read", "mmap": "-S mmap", "loop": "-S read -L"}
 _WALK = 0x0002
 _LARGE_PAGES = 270_000   # over 1 GiB, from where reclaim stays at its default priority
-_DISK = ("cat /sys/class/zram-control/hot_add >/dev/null",
-         "echo 2G >/sys/block/zram1/disksize")
 
 # Each group's title, and the side whose page-ins it may exceed by how much.
 _GROUPS = {"half": ("Half of the guest fits", "classic", 1.03),
@@ -108,7 +106,7 @@ class Victims(Study):
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         # kswapd's cases lock all spare memory, and must not find the programs swappable.
-        small = Boot((*STEADY, *_DISK), 256 if arch.page_size == 4096 else 1024,
+        small = Boot((*STEADY, *DISK), 256 if arch.page_size == 4096 else 1024,
                      "rootfstype=ramfs")
         for replay in _plan(arch, mode):
             large = replay.group == "large"

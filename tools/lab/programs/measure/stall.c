@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What aging does to a faulting vCPU. The vCPU has CPU 0 and faults its memory
- * in, over and over. CPU 1 ages the same memory without a pause.
+ * What aging or eviction does to a faulting vCPU. The vCPU has CPU 0 and faults
+ * its memory in, over and over. CPU 1 works on the same memory without a pause.
  */
 #include <getopt.h>
 #include <pthread.h>
@@ -12,24 +12,29 @@
 #include "../lib/host.h"
 #include "../lib/trace.h"
 #include "../lib/workload.h"
+#include "cgroup_util.h"
+#include "processor.h"
 #include "ucall_common.h"
 
 #define DEFAULT_PAGES	2048
 #define DEFAULT_SWEEPS	10
+#define EVICT_PAGES	256
 
 static size_t guest_nr_pages, guest_page_size;
 static unsigned long nr_passes;
-static bool stop_aging;
+static bool evicting, stop_aging;
 
 /* A clock that guest and host can both read without a trap. */
 static u64 read_counter(void)
 {
-	u64 ticks = 0;
+	u64 ticks;
 
 #if defined(__aarch64__)
 	asm volatile("isb; mrs %0, cntvct_el0; isb" : "=r"(ticks) : : "memory");
 #elif defined(__powerpc64__)
 	asm volatile("isync; mftb %0; isync" : "=r"(ticks) : : "memory");
+#else
+	ticks = rdtsc();
 #endif
 	return ticks;
 }
@@ -59,7 +64,9 @@ static void *age_forever(void *data)
 
 	pin_self_to_cpu(1);
 	while (!READ_ONCE(stop_aging)) {
-		if (walk)
+		if (evicting)
+			cg_write_numeric(w->memcg, "memory.reclaim", EVICT_PAGES * w->page_size);
+		else if (walk)
 			host_age(w->memcg);
 		else
 			workload_mark_idle(w);
@@ -191,7 +198,8 @@ static void print_fault_times(u64 *ticks, size_t faults, u64 span_ns, u64 span_t
 static void help(const char *name)
 {
 	fprintf(stderr, "usage: %s [options]\n%s", name, workload_usage);
-	fputs("  -s SWEEPS how often the guest faults all of its memory in\n", stderr);
+	fputs("  -s SWEEPS how often the guest faults all of its memory in\n"
+	      "  -E        evict, with memory.reclaim, instead of aging\n", stderr);
 	exit(KSFT_FAIL);
 }
 
@@ -204,8 +212,10 @@ int main(int argc, char *argv[])
 	pthread_t ager;
 	size_t faults;
 
-	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "s:")) != -1) {
-		if (opt == 's')
+	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "Es:")) != -1) {
+		if (opt == 'E')
+			evicting = true;
+		else if (opt == 's')
 			sweeps = atoi_positive("The number of sweeps", optarg);
 		else if (!workload_parse_option(&w, opt, optarg))
 			help(argv[0]);
@@ -213,7 +223,6 @@ int main(int argc, char *argv[])
 	if (optind != argc)
 		help(argv[0]);
 
-	__TEST_REQUIRE(read_counter(), "Only arm64 and powerpc age under mmu_lock");
 	__TEST_REQUIRE(sysconf(_SC_NPROCESSORS_ONLN) >= 2, "Two CPUs are needed");
 	__TEST_REQUIRE(w.owner != OWNER_PROCESS && !w.thp,
 		       "Only a guest on base pages faults on every page");

@@ -17,6 +17,7 @@
 #include "../lib/knob.h"
 #include "../lib/workload.h"
 #include "lib/accesses.h"
+#include "lib/evictions.h"
 #include "lib/peer.h"
 #include "lib/room.h"
 
@@ -235,6 +236,34 @@ static void replay(struct workload *w, char *result, size_t size)
 		 accesses_lru_misses(&trace, room / samples, warm), room / samples, start / 1000);
 }
 
+/* Count what it takes to evict: all at once, or by replaying under a limit. */
+static void count_evictions(struct workload *w, const char *way, long room)
+{
+	size_t size = w->nr_pages * w->page_size, time;
+
+	if (!strcmp(way, "max"))
+		room_limit(w->memcg, room);
+
+	evictions_start(w);
+	if (!strcmp(way, "reclaim")) {
+		host_reclaim(w->memcg, size - room * w->page_size);
+	} else if (!strcmp(way, "pageout")) {
+		kvm_madvise(w->mem, size - room * w->page_size, MADV_PAGEOUT);
+	} else {
+		TEST_ASSERT(!strcmp(way, "max"), "There is no way to evict called '%s'", way);
+		for (time = 0; time < trace.length / 3; time += BURST) {
+			run_burst(w, trace.pages, time, trace.length);
+			room_flush_stats(w->memcg);
+		}
+	}
+
+	printf("victims:");
+	evictions_print(w);
+	workload_print(w);
+	printf("\n");
+	room_give_back(w->memcg);
+}
+
 static void help(const char *name)
 {
 	fprintf(stderr, "usage: %s [options] PATTERN|/FILE\n%s", name, workload_usage);
@@ -246,7 +275,9 @@ static void help(const char *name)
 	      "  -L          with -S: loop over as many pages as the trace has\n"
 	      "  -d DEVICE   a block device to overwrite\n"
 	      "  -k          lock the host's memory, and set no limit\n"
-	      "  -i          with -k: share the room with an idle owner of the same size\n",
+	      "  -i          with -k: share the room with an idle owner of the same size\n"
+	      "  -x reclaim|pageout|max  count KVM's flushes instead, with memory.reclaim,\n"
+	      "              MADV_PAGEOUT, or a third of the trace under memory.max\n",
 	      stderr);
 	exit(KSFT_FAIL);
 }
@@ -269,11 +300,12 @@ int main(int argc, char *argv[])
 	struct workload w = { .nr_pages = DEFAULT_PAGES };
 	bool kswapd = false, idle = false;
 	int opt, seed = 1, percent = 50;
+	const char *way = NULL;
 	pid_t neighbour = 0;
 	char result[128];
 	long room;
 
-	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:ikLr:s:S:")) != -1) {
+	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:ikLr:s:S:x:")) != -1) {
 		if (opt == 'b')
 			backing = parse_backing(optarg);
 		else if (opt == 'd')
@@ -290,10 +322,12 @@ int main(int argc, char *argv[])
 			seed = atoi_positive("The seed", optarg);
 		else if (opt == 'S')
 			stream = parse_backing(optarg);
+		else if (opt == 'x')
+			way = optarg;
 		else if (!workload_parse_option(&w, opt, optarg))
 			help(argv[0]);
 	}
-	if (optind != argc - 1 || (idle && !kswapd) ||
+	if (optind != argc - 1 || (idle && !kswapd) || (way && kswapd) ||
 	    (stream != NONE && stream != MMAP && stream != READ) ||
 	    (disk < 0 && (backing >= MMAP || stream != NONE)))
 		help(argv[0]);
@@ -308,6 +342,12 @@ int main(int argc, char *argv[])
 	create(&w);
 
 	room = trace.nr_pages * percent / 100;
+	if (way) {
+		count_evictions(&w, way, room);
+		workload_destroy(&w);
+		return KSFT_PASS;
+	}
+
 	if (kswapd)
 		room_take_from_host(w.memcg, trace.nr_pages * (1 + idle) - room);
 	else

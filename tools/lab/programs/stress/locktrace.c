@@ -43,7 +43,7 @@ static struct counts count_events(void)
 		} else if (strstr(line, ": kvm_age_hva:") || strstr(line, ": kvm_test_age_hva:")) {
 			unexplained = CALL;
 			c.calls++;
-		} else if (unexplained == LOCK && strstr(line, "notifier_invalidate_range")) {
+		} else if (unexplained == LOCK && strstr(line, "notifier_invalidate_")) {
 			unexplained = NONE;
 			c.locks--;
 			c.unmap_locks++;

@@ -11,6 +11,7 @@
 /* Memslots go above this address, which the guest maps one to one. */
 #define AGING_GPA_BASE		BIT_ULL(32)
 
+#define AGING_FIRST_SLOT	1
 #define AGING_MAX_SLOTS		256
 #define AGING_MAX_VCPUS		2
 
@@ -55,6 +56,7 @@ bool aging_vm_supported(enum aging_vm_type type);
 struct aging_vm *aging_vm_create(enum aging_vm_type type);
 void aging_vm_add_slot(struct aging_vm *vm, gpa_t gpa, void *hva, size_t size);
 void aging_vm_start(struct aging_vm *vm);
+void aging_vm_set_slot(struct aging_vm *vm, int slot, u32 flags);
 void aging_vm_delete_slot(struct aging_vm *vm, int slot);
 void aging_vm_free(struct aging_vm *vm);
 
@@ -67,11 +69,20 @@ void aging_vcpu_access(struct aging_vcpu *vcpu, gpa_t gpa, u64 old, u64 new);
 void aging_vcpu_sync(struct aging_vcpu *vcpu);
 
 /*
+ * While this is on, aging_vcpu_sync() has the guest go over its accesses again
+ * and again without an exit, with values that are one higher in each pass.
+ */
+void aging_vcpu_repeat(struct aging_vcpu *vcpu, bool repeat);
+u64 aging_vcpu_nr_passes(struct aging_vcpu *vcpu);
+
+/*
  * Aging flushes no TLB, and an access that hits in the TLB sets no accessed
  * bit.  Flush, but keep KVM's mappings good for reading: the fault that brings
  * a mapping back marks the folio accessed, whatever aging would have found.
  */
 void aging_vm_flush_tlb(struct aging_vm *vm);
+
+bool aging_vm_has_stat(struct aging_vm *vm, const char *name);
 
 /* Returns false if KVM has no aging statistics. */
 bool aging_vm_read_stats(struct aging_vm *vm, struct aging_stats *stats);

@@ -18,12 +18,13 @@
 #include "radix.h"
 #endif
 
-#define FIRST_SLOT	1
 #define QUEUE_LEN	256
 
 struct aging_queue {
 	u64 *scratch;
 	u64 len;
+	bool repeat;
+	u64 nr_passes;
 	struct {
 		u64 *addr;
 		u64 old;
@@ -34,30 +35,45 @@ struct aging_queue {
 /* Not an argument, as a vCPU's arguments go to L1. */
 static struct aging_queue *guest_queues[AGING_MAX_VCPUS];
 
+static void guest_pass(struct aging_queue *queue, u64 pass)
+{
+	u64 i, val, old, new;
+
+	for (i = 0; i < READ_ONCE(queue->len); i++) {
+		old = queue->ops[i].old + pass;
+		new = queue->ops[i].new + pass;
+
+		val = READ_ONCE(*queue->ops[i].addr);
+		__GUEST_ASSERT(val == old, "Read 0x%lx at %p, expected 0x%lx",
+			       val, queue->ops[i].addr, old);
+		if (new != old)
+			WRITE_ONCE(*queue->ops[i].addr, new);
+	}
+}
+
 static void guest_code(int vcpu_id)
 {
 	struct aging_queue *queue = guest_queues[vcpu_id];
-	u64 i, val;
+	u64 pass;
 
 	for (;;) {
 		READ_ONCE(*queue->scratch);
 
-		for (i = 0; i < READ_ONCE(queue->len); i++) {
-			val = READ_ONCE(*queue->ops[i].addr);
-			__GUEST_ASSERT(val == queue->ops[i].old, "Read 0x%lx at %p, expected 0x%lx",
-				       val, queue->ops[i].addr, queue->ops[i].old);
-			if (queue->ops[i].new != val)
-				WRITE_ONCE(*queue->ops[i].addr, queue->ops[i].new);
-		}
+		pass = 0;
+		do {
+			guest_pass(queue, pass);
+			WRITE_ONCE(queue->nr_passes, ++pass);
+		} while (READ_ONCE(queue->repeat));
 		GUEST_SYNC(0);
 	}
 }
 
-static void set_slot(struct aging_vm *vm, int i, u32 flags)
+void aging_vm_set_slot(struct aging_vm *vm, int i, u32 flags)
 {
 	struct aging_slot *slot = &vm->slots[i];
 
-	vm_set_user_memory_region(vm->vm, FIRST_SLOT + i, flags, slot->gpa, slot->size, slot->hva);
+	vm_set_user_memory_region(vm->vm, AGING_FIRST_SLOT + i, flags, slot->gpa, slot->size,
+				  slot->hva);
 }
 
 #ifdef __x86_64__
@@ -178,8 +194,8 @@ void aging_vm_flush_tlb(struct aging_vm *vm)
 	int i;
 
 	for (i = 0; i < vm->nr_slots; i++) {
-		set_slot(vm, i, KVM_MEM_LOG_DIRTY_PAGES);
-		set_slot(vm, i, 0);
+		aging_vm_set_slot(vm, i, KVM_MEM_LOG_DIRTY_PAGES);
+		aging_vm_set_slot(vm, i, 0);
 	}
 }
 
@@ -300,7 +316,7 @@ void aging_vm_add_slot(struct aging_vm *vm, gpa_t gpa, void *hva, size_t size)
 	TEST_ASSERT(vm->nr_slots < AGING_MAX_SLOTS, "Too many memslots");
 
 	vm->slots[vm->nr_slots] = (struct aging_slot) { gpa, hva, size };
-	set_slot(vm, vm->nr_slots++, 0);
+	aging_vm_set_slot(vm, vm->nr_slots++, 0);
 	arch_map(vm, gpa, size);
 }
 
@@ -312,7 +328,7 @@ void aging_vm_start(struct aging_vm *vm)
 void aging_vm_delete_slot(struct aging_vm *vm, int slot)
 {
 	vm->slots[slot].size = 0;
-	set_slot(vm, slot, 0);
+	aging_vm_set_slot(vm, slot, 0);
 }
 
 void aging_vm_free(struct aging_vm *vm)
@@ -354,18 +370,30 @@ void aging_vcpu_sync(struct aging_vcpu *vcpu)
 	vcpu->queue->len = 0;
 }
 
-static bool has_aging_stats(struct kvm_vm *vm)
+void aging_vcpu_repeat(struct aging_vcpu *vcpu, bool repeat)
+{
+	if (repeat)
+		vcpu->queue->nr_passes = 0;
+	WRITE_ONCE(vcpu->queue->repeat, repeat);
+}
+
+u64 aging_vcpu_nr_passes(struct aging_vcpu *vcpu)
+{
+	return READ_ONCE(vcpu->queue->nr_passes);
+}
+
+bool aging_vm_has_stat(struct aging_vm *vm, const char *name)
 {
 	struct kvm_stats_header header;
 	struct kvm_stats_desc *descs;
 	bool found = false;
 	int i;
 
-	read_stats_header(vm->stats.fd, &header);
-	descs = read_stats_descriptors(vm->stats.fd, &header);
+	read_stats_header(vm->vm->stats.fd, &header);
+	descs = read_stats_descriptors(vm->vm->stats.fd, &header);
 
 	for (i = 0; i < header.num_desc; i++)
-		found |= !strcmp(get_stats_descriptor(descs, i, &header)->name, "aging_pages");
+		found |= !strcmp(get_stats_descriptor(descs, i, &header)->name, name);
 
 	free(descs);
 	return found;
@@ -373,7 +401,7 @@ static bool has_aging_stats(struct kvm_vm *vm)
 
 bool aging_vm_read_stats(struct aging_vm *vm, struct aging_stats *stats)
 {
-	if (!has_aging_stats(vm->vm))
+	if (!aging_vm_has_stat(vm, "aging_pages"))
 		return false;
 
 	stats->lockless = vm_get_stat(vm->vm, aging_lockless);
