@@ -142,9 +142,17 @@ static int race_once(struct aging_mem *mem, enum method method, int period)
 	int i, evicted;
 	u64 old;
 
-	for (i = period - 1; i < mem->nr_pages; i += period) {
-		old = *(u64 *)(mem->base + i * getpagesize());
-		aging_vcpu_access(vcpu, whole_slot(vm)->gpa + i * getpagesize(), old, old + 1);
+	/*
+	 * Reading the pages back in leaves the host's PTEs clean.  For a dirty
+	 * one, x86 sends an IPI before the write-out, and the guest would exit.
+	 */
+	evict(mem, PAGEOUT);
+	for_each_page(mem, i) {
+		size_t offset = i * getpagesize();
+
+		old = READ_ONCE(*(u64 *)(mem->base + offset));
+		if (i % period == period - 1)
+			aging_vcpu_access(vcpu, whole_slot(vm)->gpa + offset, old, old + 1);
 	}
 	aging_mem_deactivate(mem);
 
