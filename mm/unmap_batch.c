@@ -40,7 +40,10 @@ struct unmap_batch {
 /* Without the folio lock, this is only a hint. */
 static bool folio_suits_batch(struct folio *folio)
 {
-	if (folio_mapcount(folio) != folio_nr_pages(folio) || folio_test_pmd_mappable(folio))
+	unsigned long nr_pages = folio_nr_pages(folio);
+
+	if (folio_mapcount(folio) != nr_pages || nr_pages > MMU_NOTIFIER_BATCH_PAGES ||
+	    folio_test_pmd_mappable(folio))
 		return false;
 
 	return !folio_test_ksm(folio) && !folio_test_lazyfree(folio) &&
@@ -68,20 +71,20 @@ static bool vma_covers_folio(struct vm_area_struct *vma, pgoff_t first, struct f
 	       folio->index - first + folio_nr_pages(folio) <= vma_pages(vma);
 }
 
-/* Whether @vma has a PTE for each page of @folio, and none that counts as young. */
-static bool folio_has_cold_ptes(struct unmap_batch *batch, struct folio *folio,
-				struct vm_area_struct *vma, unsigned long address)
+/* Whether @vma has a PTE for each page of @folio, and if @old, no young one. */
+static bool folio_has_ptes(struct folio *folio, struct vm_area_struct *vma,
+			   unsigned long address, bool old)
 {
 	DEFINE_FOLIO_VMA_WALK(pvmw, folio, vma, address, 0);
 	unsigned long nr = 0;
 
 	while (page_vma_mapped_walk(&pvmw)) {
 		pte_t pte = pvmw.pte ? ptep_get(pvmw.pte) : __pte(0);
-		bool cold = pte_present(pte) && (batch->ignore_references || !pte_young(pte));
+		bool good = pte_present(pte) && !(old && pte_young(pte));
 
-		if (!cold || ++nr == pvmw.nr_pages) {
+		if (!good || ++nr == pvmw.nr_pages) {
 			page_vma_mapped_walk_done(&pvmw);
-			return cold;
+			return good;
 		}
 	}
 
@@ -163,7 +166,7 @@ static bool gather_cold_folios(struct folio *first, struct vm_area_struct *vma,
 	struct unmap_batch *batch = arg;
 	unsigned int i;
 
-	if (!vma_suits_batch(vma))
+	if (!vma_suits_batch(vma) || !folio_has_ptes(first, vma, address, false))
 		return true;
 
 	batch->vma = vma;
@@ -190,8 +193,8 @@ static bool gather_cold_folios(struct folio *first, struct vm_area_struct *vma,
 		mmu_notifier_test_young_batch(&batch->notifier, young);
 
 	for_each_clear_bit(i, young, batch->nr) {
-		if (!folio_has_cold_ptes(batch, batch->folios[i], vma,
-					 batch->notifier.spans[i].start))
+		if (!folio_has_ptes(batch->folios[i], vma, batch->notifier.spans[i].start,
+				    !batch->ignore_references))
 			__set_bit(i, young);
 	}
 	batch_drop(batch, young);
@@ -214,12 +217,15 @@ static void batch_alloc_swap(struct unmap_batch *batch)
 		/* The other reference is the isolation's. Any more may be a pin. */
 		if (folio_ref_count(folio) != folio_expected_ref_count(folio) + 1) {
 			__set_bit(i, failed);
-		} else if (folio_alloc_swap(folio)) {
-			bitmap_set(failed, i, batch->nr - i);
-			break;
-		} else {
+		} else if (!folio_alloc_swap(folio)) {
 			/* See shrink_folio_list() for why the PTE's dirty bit won't do. */
 			folio_mark_dirty(folio);
+		} else if (folio_test_large(folio)) {
+			__set_bit(i, failed);
+		} else {
+			/* Swap is full. */
+			bitmap_set(failed, i, batch->nr - i);
+			break;
 		}
 	}
 
@@ -320,8 +326,8 @@ static void unmap_one_batch(struct unmap_batch *batch)
  *
  * Return: The number of folios that the caller can take before it calls again.
  */
-unsigned int unmap_cold_folios(struct list_head *list, gfp_t gfp_mask,
-			       bool ignore_references)
+noinline_for_stack unsigned int unmap_cold_folios(struct list_head *list, gfp_t gfp_mask,
+						  bool ignore_references)
 {
 	struct unmap_batch batch __uninitialized;
 	unsigned int i, seen = 0;

@@ -44,8 +44,14 @@ static __always_inline bool __kvm_age_pages(const struct kvm_gfn_range *range,
 	bool young = false;
 
 	for (end = min(end, range->end); gfn < end; gfn++, bit++) {
-		if (mask && !test_bit(bit, mask))
+		if (mask && !test_bit(bit, mask)) {
+			unsigned long rest = mask[BIT_WORD(bit)] >> (bit % BITS_PER_LONG);
+			unsigned long skip = rest ? __ffs(rest) - 1 : ~bit % BITS_PER_LONG;
+
+			gfn += skip;
+			bit += skip;
 			continue;
+		}
 
 		if (!fn(data, gfn, clear))
 			continue;
@@ -78,9 +84,12 @@ static __always_inline bool kvm_age_pages(const struct kvm_gfn_range *range,
 {
 	const struct mmu_notifier_young *req = range->arg.young;
 
-	/* MGLRU's test and MGLRU's clear each get a loop that does nothing else. */
+	/* MGLRU's tests and MGLRU's clear each get a loop that does nothing else. */
 	if (req->result && !req->mask && !req->clear)
 		return __kvm_age_pages(range, start, end, fn, data, NULL, req->result, false);
+
+	if (req->result && req->mask && !req->clear)
+		return __kvm_age_pages(range, start, end, fn, data, req->mask, req->result, false);
 
 	if (!req->result && req->mask && req->clear)
 		return __kvm_age_pages(range, start, end, fn, data, req->mask, NULL, true);

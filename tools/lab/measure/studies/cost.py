@@ -17,11 +17,15 @@ from ..tables import Table, number
 OVER_PROCESS = 1.25   # aging a guest, against aging a plain process
 SURCHARGE = 0.2       # what reclaim pays extra for a guest, against the base
 UNCHANGED = 1.02      # work that the series should leave alone
-FALLBACK = 1.05       # MMUs that keep their slow path
+FALLBACK = 1.05       # MMUs that keep their slow path, and awkward memslots
 HOT_PERCENT = 1.0     # hot pages among the evicted
 
 _ENABLED = (0x000f, 0x0007, 0x0009, 0x0001)
 _FAULT = {"fault": "page fault"}
+# The memory's pages, the memslots, the pages of each, and of how many pages one is present.
+_LAYOUTS = [dict(zip(("pages", "slots", "each", "period"), row)) for row in (
+    (16384, 1, 16384, 512), (16384, 16, 16384, 512), (16384, 4000, 1, 512), (16384, 4000, 4, 8),
+    (16384, 4000, 1, 1), (2048, 16, 2048, 2), (2048, 16, 2048, 1), (250, 4000, 1, 1))]
 
 # Gives a job's figures on the base and on the series.
 Lookup = Callable[[Job], tuple[Figures, Figures]]
@@ -127,10 +131,18 @@ class Cost(Counting):
         list(_goals(arch, mode, jobs.__getitem__))
         _tables(arch, mode, jobs.__getitem__)
         return [*(job.case(arch, SERIES) for job in jobs),
-                *(job.case(arch, BASE) for job in dict.fromkeys(map(Job.unbatched, jobs)))]
+                *(job.case(arch, BASE) for job in dict.fromkeys(map(Job.unbatched, jobs))),
+                *(Case(side, {**each}, "cost -n {pages} -L {slots},{each},{period} aging"
+                       .format(**each), seconds=15) for side in (SERIES, BASE)
+                  for each in _LAYOUTS if mode.walks and mode == arch.modes[0])]
 
     def goals(self, run: Run) -> Iterator[Goal]:
-        return _goals(run.arch, run.mode, _saved(run))
+        yield from _goals(run.arch, run.mode, _saved(run))
+        for each in filter(run.cases("series").__contains__, _LAYOUTS):
+            name = "{slots:,} x {each:,} of {pages:,} pages, 1 in {period} present".format(**each)
+            for key in ("idle", "hot"):
+                yield Goal(f"memslots: {name}, {key}", run.find("base", **each)[key],
+                           run.find("series", **each)[key], FALLBACK)
 
     def tables(self, run: Run) -> dict[str, Table]:
         return _tables(run.arch, run.mode, _saved(run))

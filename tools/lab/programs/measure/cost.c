@@ -13,6 +13,7 @@
 #include "../lib/host.h"
 #include "../lib/knob.h"
 #include "../lib/workload.h"
+#include "lib/layout.h"
 #include "lib/peer.h"
 
 #define DEFAULT_PAGES		8192
@@ -24,6 +25,7 @@
 #define RECLAIM_FRACTION	32
 
 #define READER_TRIES		4
+#define LAYOUT_PASSES		3
 
 static bool verbose;
 static int nr_owners = 1;
@@ -257,11 +259,49 @@ static void measure_readers(struct workload *w, char *result, size_t size)
 		 smaps, clear, reader_cost(w, advise_cold));
 }
 
+/* The mean of a round of passes, in each of which the guest has run or not. */
+static double layout_cost(struct workload *w, struct kvm_vcpu *vcpu, size_t nr_pages)
+{
+	u64 elapsed = 0;
+	int i;
+
+	for (i = 0; i < LAYOUT_PASSES; i++) {
+		switch_to_peer();
+		if (vcpu)
+			layout_touch(vcpu);
+		settle();
+		elapsed += host_age(w->memcg);
+	}
+	return (double)elapsed / LAYOUT_PASSES / nr_pages;
+}
+
+static void measure_layout(struct workload *w, struct layout *layout)
+{
+	struct kvm_vcpu *vcpu;
+	double hot;
+
+	/* The workload only lends its memcg. */
+	layout->nr_pages = w->nr_pages;
+	w->nr_pages = 1;
+	w->owner = OWNER_PROCESS;
+	workload_create(w);
+	vcpu = layout_create(layout);
+
+	layout_cost(w, vcpu, layout->nr_pages);
+	hot = layout_cost(w, vcpu, layout->nr_pages);
+	printf("cost: hot=%.3f idle=%.3f\n", hot, layout_cost(w, NULL, layout->nr_pages));
+
+	kvm_vm_free(vcpu->vm);
+	workload_destroy(w);
+}
+
 static void help(const char *name)
 {
 	fprintf(stderr, "usage: %s [options] aging|reclaim|readers|fault\n%s", name, workload_usage);
 	fputs("  -c COUNT  that many owners, each with -n pages, in one memcg\n"
 	      "  -H N/M    N of every M folios are hot (aging: 1/1, reclaim: 1/3)\n"
+	      "  -L SLOTS,PAGES,PERIOD  aging: that many memslots of that many pages, over\n"
+	      "            memory of which one page in PERIOD is present\n"
 	      "  -v        print every pass and step\n", stderr);
 	exit(KSFT_FAIL);
 }
@@ -277,19 +317,33 @@ static void parse_share(const char *text)
 	}
 }
 
+static void parse_layout(const char *text, struct layout *l)
+{
+	char rest;
+
+	if (sscanf(text, "%zu,%zu,%zu%c", &l->nr_slots, &l->slot_pages, &l->period, &rest) != 3 ||
+	    !l->nr_slots || !l->slot_pages || !l->period) {
+		fprintf(stderr, "-L takes three positive numbers, not '%s'\n", text);
+		exit(KSFT_FAIL);
+	}
+}
+
 int main(int argc, char *argv[])
 {
 	struct workload w = { .nr_pages = DEFAULT_PAGES };
+	struct layout layout = {};
 	char result[256] = "";
 	u64 fault_ns;
 	bool aging, readers;
 	int opt;
 
-	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "c:H:v")) != -1) {
+	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "c:H:L:v")) != -1) {
 		if (opt == 'c')
 			nr_owners = atoi_positive("The number of owners", optarg);
 		else if (opt == 'H')
 			parse_share(optarg);
+		else if (opt == 'L')
+			parse_layout(optarg, &layout);
 		else if (opt == 'v')
 			verbose = true;
 		else if (!workload_parse_option(&w, opt, optarg))
@@ -311,6 +365,11 @@ int main(int argc, char *argv[])
 		hot_share = (struct share) { 1, aging ? 1 : RECLAIM_HOT_PERIOD };
 
 	fork_from_peer();
+	if (aging && layout.nr_slots) {
+		measure_layout(&w, &layout);
+		return KSFT_PASS;
+	}
+
 	crowd_create(&w, nr_owners);
 	fault_ns = crowd_sum(&w, first_touch) / nr_owners;
 

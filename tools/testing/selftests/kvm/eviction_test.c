@@ -61,6 +61,7 @@ struct params {
 };
 
 static int writer_cpu;
+static u64 raced_batches;
 
 static struct aging_mem *create_mem(const struct layout *layout, int nr_pages)
 {
@@ -133,6 +134,11 @@ static void wait_for_passes(struct aging_vcpu *vcpu, u64 nr)
 		usleep(100);
 }
 
+static u64 nr_batches(struct aging_vm *vm)
+{
+	return aging_vm_has_stat(vm, "unmap_batches") ? vm_get_stat(vm->vm, unmap_batches) : 0;
+}
+
 /* The fewer pages are written, the more surely the TLB holds them all. */
 static int race_once(struct aging_mem *mem, enum method method, int period)
 {
@@ -159,7 +165,9 @@ static int race_once(struct aging_mem *mem, enum method method, int period)
 	aging_vcpu_repeat(vcpu, true);
 	TEST_ASSERT(!pthread_create(&writer, NULL, run_writer, vcpu), "pthread_create() failed");
 	wait_for_passes(vcpu, 2);
+	raced_batches -= nr_batches(vm);
 	evicted = evict(mem, method);
+	raced_batches += nr_batches(vm);
 	aging_vcpu_repeat(vcpu, false);
 	pthread_join(writer, NULL);
 
@@ -190,6 +198,8 @@ static void test_race(const void *arg)
 		evicted += race_once(mem, p->method, periods[round % ARRAY_SIZE(periods)]);
 
 	TEST_ASSERT(evicted >= RACE_PAGES, "Only %d pages were evicted in all", evicted);
+	TEST_ASSERT(raced_batches || !aging_vm_has_stat(last_vm(mem), "unmap_batches"),
+		    "No batch was unmapped while the guest ran");
 }
 
 static void require_batches(struct aging_vm *vm)

@@ -64,6 +64,24 @@ static void test_slot(const char *name, u8 *huge, u8 *other, u64 start, u64 end)
 	ksft_test_result_pass("%s\n", name);
 }
 
+/* A slot past the end of the radix tree would find the leaves of those below. */
+static void test_limit(u8 *mem)
+{
+	u64 page = getpagesize(), last = BIT_ULL(52) - page;
+	struct kvm_vm *vm = vm_create_barebones();
+	bool refused;
+
+	refused = __vm_set_user_memory_region(vm, 0, 0, last, 2 * page, mem) && errno == EINVAL;
+	if (refused) {
+		vm_set_user_memory_region(vm, 0, 0, last, page, mem);
+		refused = __vm_set_user_memory_region(vm, 0, 0, last + page, page, mem) &&
+			  errno == EINVAL;
+	}
+
+	kvm_vm_free(vm);
+	ksft_test_result(refused, "no slot is made or moved past 2^52\n");
+}
+
 static u8 *alloc_filled(u8 byte)
 {
 	u8 *mem = kvm_mmap(2 * HUGE_SIZE, PROT_READ | PROT_WRITE,
@@ -87,12 +105,13 @@ int main(void)
 	__TEST_REQUIRE(!madvise(huge, HUGE_SIZE, MADV_COLLAPSE), "No huge page is available");
 
 	ksft_print_header();
-	ksft_set_plan(4);
+	ksft_set_plan(5);
 
 	test_slot("all of a huge page", huge, other, 0, HUGE_SIZE);
 	test_slot("all but its first page", huge, other, page, HUGE_SIZE);
 	test_slot("all but its last page", huge, other, 0, HUGE_SIZE - page);
 	test_slot("one page in its middle", huge, other, HUGE_SIZE / 2, HUGE_SIZE / 2 + page);
+	test_limit(other);
 
 	ksft_finished();
 }
