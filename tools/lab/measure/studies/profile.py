@@ -28,6 +28,7 @@ PARTS = {
     "age_ptes": "aging: its neighbours, in a batch",
     "mmu_notifier_test_young_batch": "aging: the folios of a list",
     "__mmu_notifier_invalidate_range_start": "unmapping one folio: KVM, before",
+    "kvm_unmap_gfn_range": "unmapping one folio: KVM's page table",
     "__mmu_notifier_invalidate_range_end": "unmapping one folio: KVM, after",
     "mmu_notifier_invalidate_batch_start": "unmapping a batch: KVM, before",
     "mmu_notifier_invalidate_batch_end": "unmapping a batch: KVM, after",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""How make cost, demo, readers, stall and unmap plan their cases and judge them."""
+"""How make cost, demo, evict, readers, stall, unmap and waits plan and judge."""
 
 import shutil
 import unittest
@@ -25,7 +25,7 @@ def costs(arch, mode, guest, process):
     """On the base, everything costs a guest 1000 and a process 100."""
     def figures(case):
         pair = (guest, process) if case.side.patched else (1000, 100)
-        return {**dict.fromkeys(("idle", "hot", "reclaim"), pair[case.job.owner == "process"]),
+        return {**dict.fromkeys(("idle", "hot", "reclaim"), pair["process" in case.command]),
                 "fault": 500, "hot_percent": 0, "pgscan": 1, "pgrefill": 0}
 
     return invent(COST, arch, mode, figures)
@@ -40,8 +40,8 @@ class Goals(unittest.TestCase):
         self.assertEqual(missed(costs(X86, X86.modes[0], 120, 90)),
                          ["guest: aging, idle", "guest: aging, all hot"])
 
-    def test_the_surcharge_must_halve(self):
-        for guest, names in ((550, []), (551, ["guest: reclaim surcharge"])):
+    def test_the_surcharge_must_be_a_fifth(self):
+        for guest, names in ((280, []), (281, ["guest: reclaim surcharge"])):
             self.assertEqual(missed(costs(POWERPC, POWERPC.modes[0], guest, 100)), names)
 
     def test_a_slower_process_is_a_miss(self):
@@ -93,9 +93,11 @@ class Samples(unittest.TestCase):
 
 
 class Counts(Rig):
-    guest = 125
+    guest, layout = 125, 105
 
     def answer(self, boot, command):
+        if " -L " in command:
+            return f"cost: idle=1 hot={self.layout if boot.kernel.patched else 100}"
         if command.startswith("cost "):
             words = command.split()
             cost = 100 if "process" in words else self.guest if boot.kernel.patched else 1000
@@ -107,7 +109,7 @@ class Counts(Rig):
     def test_cost_boots_each_kernel_once_a_mode_and_saves_what_it_prints(self):
         text = self.make("cost", ARCH="all")
         self.assertEqual((self.status, len(self.boots), len(self.saved())), (0, 14, 7))
-        self.assertIn("74 met, 0 missed", text)
+        self.assertIn("106 met, 0 missed", text)
         self.assertEqual(cells(text, "guest: reclaim surcharge")[:3], ["900", "25", "0.028"])
         self.assertCountEqual(self.make("report", IN=str(self.out)).split("\n"), text.split("\n"))
 
@@ -115,6 +117,10 @@ class Counts(Rig):
         self.guest = 126
         self.assertIn("2 missed", self.make("cost", ARCH="x86", MODE="tdp"))
         self.assertEqual(self.status, 1)
+
+    def test_a_dearer_layout_of_memslots_fails(self):
+        self.layout = 106
+        self.assertIn(" 8 missed", self.make("cost", ARCH="x86", MODE="tdp"))
 
     def test_flavor_is_honoured_and_told(self):
         self.assertIn("flavor debug", self.make("cost", ARCH="powerpc", FLAVOR="debug"))
@@ -154,6 +160,36 @@ class Stall(Rig):
                 self.make("stall", **variables)
 
 
+class Waits(Rig):
+    def answer(self, boot, command):
+        if command.startswith("stall -E"):
+            return (f"stall: wait_us=5 waits=1 p999_us={self.tail if boot.kernel.patched else 9} "
+                    "median_us=1 passes=1 faults=9")
+
+    def test_neither_figure_may_be_worse(self):
+        for self.tail, status in ((9, 0), (10, 1)):
+            self.assertIn("evicted by", self.make("waits", ARCH="x86", ROUNDS="1"))
+            self.assertEqual(self.status, status)
+
+
+class Evict(Rig):
+    def answer(self, boot, command):
+        if command.startswith("victims "):
+            flushes = self.flushes if boot.kernel.patched else 200
+            return (f"victims: mmu_hold=7 rmap_hold=8 evicted=200 flushes={flushes} batches=4 "
+                    "batch_pages=200 tlbis=30 barriers=6")
+
+    def test_x86_has_a_limit_for_each_way(self):
+        for self.flushes, verdict in ((10, "7 met, 0"), (11, "3 met, 4"), (21, "0 met, 7")):
+            self.assertIn(verdict, self.make("evict", ARCH="x86"))
+
+    def test_agings_invalidations_are_counted_apart(self):
+        self.flushes = 10
+        for arch, counts in (("arm64", ["10", "5"]), ("powerpc", ["15", "3", "5"])):
+            self.assertEqual(cells(self.make("evict", ARCH=arch), "`MADV_PAGEOUT`", "series"),
+                             [*counts, "50", "7", "8"])
+
+
 class Unmap(Rig):
     def answer(self, boot, command):
         if command.startswith("NV="):
@@ -173,7 +209,7 @@ class Unmap(Rig):
 
 
 class Pages(Rig):
-    guest = 125
+    guest, layout = 125, 105
 
     def answer(self, boot, command):
         if command.endswith(" readers"):
