@@ -206,6 +206,7 @@ static bool gather_cold_folios(struct folio *first, struct vm_area_struct *vma,
 static void batch_alloc_swap(struct unmap_batch *batch)
 {
 	DECLARE_BITMAP(failed, MMU_NOTIFIER_BATCH_SPANS) = {};
+	unsigned int failed_order = UINT_MAX;
 	unsigned int i;
 
 	for (i = 0; i < batch->nr; i++) {
@@ -215,17 +216,15 @@ static void batch_alloc_swap(struct unmap_batch *batch)
 			continue;
 
 		/* The other reference is the isolation's. Any more may be a pin. */
-		if (folio_ref_count(folio) != folio_expected_ref_count(folio) + 1) {
+		if (folio_ref_count(folio) != folio_expected_ref_count(folio) + 1 ||
+		    folio_order(folio) >= failed_order) {
 			__set_bit(i, failed);
-		} else if (!folio_alloc_swap(folio)) {
-			/* See shrink_folio_list() for why the PTE's dirty bit won't do. */
-			folio_mark_dirty(folio);
-		} else if (folio_test_large(folio)) {
+		} else if (folio_alloc_swap(folio)) {
+			failed_order = folio_order(folio);
 			__set_bit(i, failed);
 		} else {
-			/* Swap is full. */
-			bitmap_set(failed, i, batch->nr - i);
-			break;
+			/* See shrink_folio_list() for why the PTE's dirty bit won't do. */
+			folio_mark_dirty(folio);
 		}
 	}
 
