@@ -29,7 +29,7 @@ struct unmap_batch {
 	unsigned int nr;
 	unsigned int total;
 
-	bool ignore_references;
+	enum cold_test test;
 	/* The folio whose rmap is being walked, until it is dropped. */
 	struct folio *walked;
 	/* Only to be compared with, once the rmap lock has been dropped. */
@@ -71,16 +71,20 @@ static bool vma_covers_folio(struct vm_area_struct *vma, pgoff_t first, struct f
 	       folio->index - first + folio_nr_pages(folio) <= vma_pages(vma);
 }
 
-/* Whether @vma has a PTE for each page of @folio, and if @old, no young one. */
+/* Whether @vma has a PTE for each page of @folio, and none that @test finds young. */
 static bool folio_has_ptes(struct folio *folio, struct vm_area_struct *vma,
-			   unsigned long address, bool old)
+			   unsigned long address, enum cold_test test)
 {
 	DEFINE_FOLIO_VMA_WALK(pvmw, folio, vma, address, 0);
 	unsigned long nr = 0;
 
 	while (page_vma_mapped_walk(&pvmw)) {
 		pte_t pte = pvmw.pte ? ptep_get(pvmw.pte) : __pte(0);
-		bool good = pte_present(pte) && !(old && pte_young(pte));
+		bool good = pte_present(pte) && (test == COLD_ASSUMED || !pte_young(pte));
+
+		if (good && !nr && test == COLD_ASK_EACH)
+			good = !mmu_notifier_test_young(vma->vm_mm, address,
+							address + folio_size(folio));
 
 		if (!good || ++nr == pvmw.nr_pages) {
 			page_vma_mapped_walk_done(&pvmw);
@@ -166,7 +170,7 @@ static bool gather_cold_folios(struct folio *first, struct vm_area_struct *vma,
 	struct unmap_batch *batch = arg;
 	unsigned int i;
 
-	if (!vma_suits_batch(vma) || !folio_has_ptes(first, vma, address, false))
+	if (!vma_suits_batch(vma) || !folio_has_ptes(first, vma, address, COLD_ASSUMED))
 		return true;
 
 	batch->vma = vma;
@@ -189,12 +193,12 @@ static bool gather_cold_folios(struct folio *first, struct vm_area_struct *vma,
 
 	batch_locate(batch, vma);
 
-	if (batch->nr && !batch->ignore_references)
+	if (batch->nr && batch->test == COLD_ASK_BATCH)
 		mmu_notifier_test_young_batch(&batch->notifier, young);
 
 	for_each_clear_bit(i, young, batch->nr) {
 		if (!folio_has_ptes(batch->folios[i], vma, batch->notifier.spans[i].start,
-				    !batch->ignore_references))
+				    batch->test))
 			__set_bit(i, young);
 	}
 	batch_drop(batch, young);
@@ -321,12 +325,12 @@ static void unmap_one_batch(struct unmap_batch *batch)
  * unmap_cold_folios - unmap in batches what reclaim is about to unmap one by one
  * @list: Isolated folios, which the caller takes from the tail.
  * @gfp_mask: What reclaim may do.
- * @ignore_references: Unmap folios even if they have been accessed.
+ * @test: Which folios count as cold.
  *
  * Return: The number of folios that the caller can take before it calls again.
  */
 noinline_for_stack unsigned int unmap_cold_folios(struct list_head *list, gfp_t gfp_mask,
-						  bool ignore_references)
+						  enum cold_test test)
 {
 	struct unmap_batch batch __uninitialized;
 	unsigned int i, seen = 0;
@@ -336,7 +340,7 @@ noinline_for_stack unsigned int unmap_cold_folios(struct list_head *list, gfp_t 
 		return UINT_MAX;
 
 	batch.total = 0;
-	batch.ignore_references = ignore_references;
+	batch.test = test;
 
 	list_for_each_entry_reverse(folio, list, lru) {
 		if (folio_suits_batch(folio) && ((gfp_mask & __GFP_IO) || !folio_test_anon(folio)))

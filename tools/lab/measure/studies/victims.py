@@ -31,7 +31,6 @@ _GROUPS = {"half": ("Half of the guest fits", "classic", 1.03),
            "ways": ("Other ways to run", "classic", 1.05),
            "large": ("A large guest", "classic", 1.03),
            "cache": ("Page cache, in a plain process", "base", 1.02),
-           "fresh": ("A plain process, in memory that it has not touched", "base", 1.02),
            "neighbour": ("Beside an idle guest, under kswapd", "base", 0.5)}
 _EXACT = 1.10
 
@@ -48,8 +47,6 @@ class Replay:
         if self.group == "cache":
             backing, _, stream = self.way.partition(" beside ")
             return f"-o process -d /dev/zram1 -b {backing} {_STREAMS.get(stream, '')}"
-        if self.group == "fresh":
-            return "-o process -f"
         # The base takes no notice of the series' bit.
         no_walk = "" if side is CLASSIC else f"-e {mode.enabled & ~_WALK:#x}"
         return {"": "", "shmem": "-b shmem", "kswapd": "-k", "process": "-o process",
@@ -85,7 +82,6 @@ def _plan(arch: Arch, mode: Mode) -> list[Replay]:
             *(Replay("cache", trace, way=way) for way in ("read", "mmap", "mixed")
               for trace in _GIVEN),
             *(Replay("cache", "hotset", way=way) for way in (*streams, "anon beside loop")),
-            *(Replay("fresh", trace) for trace in (*_GIVEN, "slide", "turns", "twice")),
             Replay("neighbour", "hotset", room=100, way="idle"),
             *[Replay("large", "hotset", way="1 GiB")] * (arch.name == "x86")]
 

@@ -201,7 +201,7 @@ void workload_create(struct workload *w)
 	/* Only now, so that the guest's code and tables are never evicted. */
 	enter_memcg(w);
 
-	for (page = 0; page < w->nr_pages && !w->fresh; page++)
+	for (page = 0; page < w->nr_pages; page++)
 		page_head(w, page)->tag = page_tag(page);
 
 	/* For its side effect: the last few folios leave this CPU's LRU batch. */
@@ -218,7 +218,7 @@ void workload_destroy(struct workload *w)
 	size_t page;
 
 	for (page = 0; page < w->nr_pages; page++) {
-		TEST_ASSERT(page_head(w, page)->tag == (w->fresh ? 0 : page_tag(page)),
+		TEST_ASSERT(page_head(w, page)->tag == page_tag(page),
 			    "Page %zu lost its contents", page);
 		nr_touches += page_head(w, page)->nr_touches;
 	}

@@ -19,7 +19,6 @@ struct workload {
 	/* Set by the caller, before workload_create(). */
 	enum workload_owner owner;
 	bool thp;
-	bool fresh;			/* leave the memory untouched */
 	size_t nr_pages;
 	void (*guest_code)(void);	/* NULL: serve workload_touch() */
 	int fd;				/* 0, or a file to map shared */

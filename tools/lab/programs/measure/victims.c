@@ -159,8 +159,7 @@ static void create(struct workload *w)
 		kvm_madvise(w->mem, size, MADV_DONTNEED);
 		TEST_ASSERT(!posix_fadvise(disk, 0, 0, POSIX_FADV_DONTNEED), "fadvise() failed");
 	}
-	if (!w->fresh)
-		touch_all(w);
+	touch_all(w);
 }
 
 /* Fork an owner of as much memory, which uses all of it for a few generations and stops. */
@@ -275,7 +274,6 @@ static void help(const char *name)
 	      "  -S mmap|read  with -d: also stream over the disk once\n"
 	      "  -L          with -S: loop over as many pages as the trace has\n"
 	      "  -d DEVICE   a block device to overwrite\n"
-	      "  -f          the trace is the first to touch each page\n"
 	      "  -k          lock the host's memory, and set no limit\n"
 	      "  -i          with -k: share the room with an idle owner of the same size\n"
 	      "  -x reclaim|pageout|max  count KVM's flushes instead, with memory.reclaim,\n"
@@ -307,13 +305,11 @@ int main(int argc, char *argv[])
 	char result[128];
 	long room;
 
-	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:fikLr:s:S:x:")) != -1) {
+	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:ikLr:s:S:x:")) != -1) {
 		if (opt == 'b')
 			backing = parse_backing(optarg);
 		else if (opt == 'd')
 			disk = open_path_or_exit(optarg, O_RDWR | O_EXCL);
-		else if (opt == 'f')
-			w.fresh = true;
 		else if (opt == 'i')
 			idle = true;
 		else if (opt == 'k')
