@@ -207,11 +207,23 @@ static void require_batches(struct aging_vm *vm)
 	AGING_REQUIRE(aging_vm_has_stat(vm, "unmap_batches"), "KVM does not count batches");
 }
 
+/* How often a folio of this size was split, as swap could not take it whole. */
+static long nr_splits(int order)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path),
+		 "/sys/kernel/mm/transparent_hugepage/hugepages-%dkB/stats/swpout_fallback",
+		 getpagesize() / 1024 << order);
+	return order ? knob_read(path) : 0;
+}
+
 static void test_batch(const void *arg)
 {
 	const struct params *p = arg;
 	struct aging_mem *mem = create_mem(p->layout, IDLE_PAGES);
 	struct aging_vm *vm = last_vm(mem);
+	long splits = nr_splits(p->layout->order);
 	u64 batches, pages;
 	int evicted;
 
@@ -221,6 +233,7 @@ static void test_batch(const void *arg)
 		aging_set_features(0);
 
 	evicted = evict(mem, p->method);
+	AGING_REQUIRE(nr_splits(p->layout->order) == splits, "swap takes no large folios");
 	batches = vm_get_stat(vm->vm, unmap_batches);
 	pages = vm_get_stat(vm->vm, unmap_batch_pages) / (p->layout->many_slots ? 2 : 1);
 

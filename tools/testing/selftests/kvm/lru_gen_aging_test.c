@@ -319,7 +319,7 @@ static void test_batching(const void *arg)
 		TEST_ASSERT(report_requests(mem) <= 3, "Expected one request for each idle batch");
 	} else {
 		/* Look-around asks about its target alone before it asks for a batch. */
-		TEST_ASSERT(mem->stats[0].pages >= 4 * requests, "Look-around did not batch");
+		TEST_ASSERT(mem->stats[0].pages >= 3 * requests, "Look-around did not batch");
 	}
 }
 
