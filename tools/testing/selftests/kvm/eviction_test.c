@@ -139,7 +139,15 @@ static u64 nr_batches(struct aging_vm *vm)
 	return aging_vm_has_stat(vm, "unmap_batches") ? vm_get_stat(vm->vm, unmap_batches) : 0;
 }
 
-/* The fewer pages are written, the more surely the TLB holds them all. */
+/*
+ * The fewer pages are written, the more surely the TLB holds them all.  These
+ * take in both ends of a batch, one of which is the first to be written out.
+ */
+static bool is_written(int i, int period)
+{
+	return !(i % period) || !((i + 1) % period);
+}
+
 static int race_once(struct aging_mem *mem, enum method method, int period)
 {
 	struct aging_vm *vm = last_vm(mem);
@@ -157,7 +165,7 @@ static int race_once(struct aging_mem *mem, enum method method, int period)
 		size_t offset = i * getpagesize();
 
 		old = READ_ONCE(*(u64 *)(mem->base + offset));
-		if (i % period == period - 1)
+		if (is_written(i, period))
 			aging_vcpu_access(vcpu, whole_slot(vm)->gpa + offset, old, old + 1);
 	}
 	aging_mem_deactivate(mem);
@@ -171,15 +179,17 @@ static int race_once(struct aging_mem *mem, enum method method, int period)
 	aging_vcpu_repeat(vcpu, false);
 	pthread_join(writer, NULL);
 
-	for (i = period - 1; i < mem->nr_pages; i += period)
-		mem->pages[i].nr_writes += aging_vcpu_nr_passes(vcpu);
+	for_each_page(mem, i) {
+		if (is_written(i, period))
+			mem->pages[i].nr_writes += aging_vcpu_nr_passes(vcpu);
+	}
 	aging_mem_verify(mem);
 	return evicted;
 }
 
 static void test_race(const void *arg)
 {
-	static const int periods[] = { 16, 1, 32, 3 };
+	static const int periods[] = { RACE_PAGES, 1, 32, 5 };
 	const struct params *p = arg;
 	int round, evicted = 0;
 	struct aging_mem *mem;
