@@ -31,11 +31,14 @@ static inline gfn_t kvm_batch_end(const struct kvm_gfn_batch *batch, unsigned in
 		   batch->slot->base_gfn + batch->slot->npages);
 }
 
+#define __kvm_span_for_each_gfn(gfn, batch, i)					\
+	for (gfn_t gfn = kvm_batch_start(batch, i), __end = kvm_batch_end(batch, i); \
+	     gfn < __end; gfn++)
+
 /* These are two loops: "break" only ends a span. */
 #define kvm_batch_for_each_gfn(gfn, batch)					\
 	for (unsigned int __i = 0; __i < (batch)->nr; __i++)			\
-		for (gfn_t gfn = kvm_batch_start(batch, __i),			\
-		     __end = kvm_batch_end(batch, __i); gfn < __end; gfn++)
+		__kvm_span_for_each_gfn(gfn, batch, __i)
 
 /**
  * kvm_unmap_gfn_batch() - Remove the shared mappings of a batch
