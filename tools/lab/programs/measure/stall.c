@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * What aging or eviction does to a faulting vCPU. The vCPU has CPU 0 and faults
- * its memory in, over and over. CPU 1 works on the same memory without a pause.
+ * its memory in, over and over. CPU 1 ages or evicts the same memory.
  */
 #include <getopt.h>
 #include <pthread.h>
@@ -18,9 +18,11 @@
 
 #define DEFAULT_PAGES	2048
 #define DEFAULT_SWEEPS	10
+/* Evict this many pages for so many faults: the same work on any kernel. */
 #define EVICT_PAGES	256
+#define EVICT_PERIOD	1024
 
-static size_t guest_nr_pages, guest_page_size;
+static size_t guest_nr_pages, guest_page_size, guest_nr_faults;
 static unsigned long nr_passes;
 static bool evicting, stop_aging;
 
@@ -52,6 +54,7 @@ static void guest_time_faults(void)
 			start = read_counter();
 			WRITE_ONCE(head->scratch, 0);
 			WRITE_ONCE(head->scratch, read_counter() - start);
+			WRITE_ONCE(guest_nr_faults, guest_nr_faults + 1);
 		}
 		GUEST_SYNC(0);
 	}
@@ -61,9 +64,16 @@ static void *age_forever(void *data)
 {
 	bool walk = host_walks_page_tables();
 	struct workload *w = data;
+	size_t *nr_faults = addr_gva2hva(w->vm, (gva_t)&guest_nr_faults);
+	size_t first = READ_ONCE(*nr_faults);
 
 	pin_self_to_cpu(1);
 	while (!READ_ONCE(stop_aging)) {
+		if (evicting && READ_ONCE(*nr_faults) < first + nr_passes * EVICT_PERIOD) {
+			usleep(500);
+			continue;
+		}
+
 		if (evicting)
 			cg_write_numeric(w->memcg, "memory.reclaim", EVICT_PAGES * w->page_size);
 		else if (walk)
