@@ -27,7 +27,7 @@ _WITNESSES = ("mm/rmap.c", "virt/kvm/kvm_main.c", "arch/s390/kvm/s390/s390.c")
 # configuration leaves out. So: the option that a file needs, by its name.
 _NEEDS = {"kvm/": "KVM_COMMON", "mm/damon/": "DAMON_VADDR",
           "mm/khugepaged": "TRANSPARENT_HUGEPAGE",
-          "mm/mmu_notifier": "MMU_NOTIFIER", "/tdp_": "X86_64",
+          "mm/(mmu_notifier|unmap_batch)": "MMU_NOTIFIER", "/tdp_": "X86_64",
           "book3s.*_(hv|radix)": "KVM_BOOK3S_HV_POSSIBLE",
           "book3s_pr": "KVM_BOOK3S_PR_POSSIBLE"}
 

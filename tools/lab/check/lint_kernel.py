@@ -30,7 +30,8 @@ def objects(arch: Arch, name: str) -> list[str]:
     """Kbuild's targets for a C file, if this architecture compiles it."""
     stem = name.removesuffix(".c")
     hyp = "arch/arm64/kvm/hyp"
-    if stem == name or not concerns(arch, name):
+    if (stem == name or not concerns(arch, name)
+            or (stem == "virt/kvm/pfncache" and arch.name != "x86")):
         return []
     if name.startswith("virt/kvm/"):
         folder = "kvm/s390/.." if arch.name == "s390" else "kvm"
