@@ -39,7 +39,7 @@ def _at(module: str, function: str = "main", **options: object) -> Callable[[Set
 _CACHE: Reads = (v.CACHE, v.XDG_CACHE_HOME)
 _SERIES: Reads = (v.FROM, v.TREE, v.KERNEL_SRC, *_CACHE)
 _KERNEL: Reads = (v.ARCH, v.FLAVOR, v.BASE, *_SERIES)
-_HOST: Reads = (*_KERNEL, v.MODE, v.BUSYBOX)
+_HOST: Reads = (*_KERNEL, v.MODE, v.SWAP, v.SWAP_MS, v.BUSYBOX)
 
 
 def sections() -> dict[str, list[Command]]:
@@ -52,6 +52,8 @@ def sections() -> dict[str, list[Command]]:
                     _at("bench.main"),
                     (*_HOST, v.OUT, v.W, v.RUNS, v.FULL, v.HOST, v.SIDES, v.THP, v.CLOCK, v.SCALE,
                      v.KIT, *(each for kind in studies.values() for each in kind.variables))),
+            Command("agents", "set kvm_mem beside DAMON_RECLAIM and memory.reclaim",
+                    _at("bench.agents"), (*_HOST, v.OUT, v.KIT, v.T)),
             Command("report", "turn saved runs into tables and plots",
                     _at("measure.report"), (*_CACHE, v.OUT, v.IN, v.AGAINST))],
         "Use the series": [
@@ -62,11 +64,13 @@ def sections() -> dict[str, list[Command]]:
             Command("dist", "write it as a tarball for patch and quilt",
                     _at("package.dist"), (*_SERIES, v.OUT)),
             Command("deb", "build a Debian package of the patched kernel",
-                    _at("package.deb"), (*_KERNEL, v.OUT, v.CONFIG, v.DEBFULLNAME, v.DEBEMAIL))],
+                    _at("package.deb"), (*_KERNEL, v.OUT, v.CONFIG, v.DEBFULLNAME, v.DEBEMAIL)),
+            Command("kvm_mem", "build the tool that measures and reclaims idle guests",
+                    _at("build.tool"), (v.ARCH, *_SERIES, v.OUT))],
         "Test it": [
             Command("test", "build, boot and test, one kernel an architecture",
                     _at("suites.testrun"), (*_HOST, v.T)),
-            Command("test-full", "test the further kernels: debug, nobatch, 64k",
+            Command("test-full", "test the further kernels, and all of Intel's EPT",
                     _at("suites.testrun", "full"), (*_HOST, v.T)),
             Command("test-lab", "test the lab itself; needs no kernel",
                     _at("suites.testrun", "lab"), _CACHE),
@@ -79,7 +83,7 @@ def sections() -> dict[str, list[Command]]:
             Command("stress", "race aging with all that changes a guest's memory",
                     _at("suites.stress"), (*_HOST, v.MINUTES, v.SEED)),
             Command("mutants", "break the series, and see a test catch it",
-                    _at("suites.mutants"), (v.ARCH, *_SERIES, v.BUSYBOX, v.T)),
+                    _at("suites.mutants"), (v.ARCH, v.MODE, *_SERIES, v.BUSYBOX, v.T)),
             Command("lint", "checkpatch, sparse, W=1, shellcheck, flake8, mypy",
                     _at("check.checks", "lint"), (v.ARCH, *_SERIES, v.T)),
             Command("kernel", "build a kernel and print the path of its image",

@@ -21,6 +21,8 @@ def chosen(settings: Settings, undo: native.Undo) -> list[Study]:
         raise LabError(f"W={studies[0].name} boots its own kernels, which takes HOST=emulated")
     if settings[v.CLOCK] == "icount" and not emulated:
         raise LabError("CLOCK=icount takes HOST=emulated")
+    if settings.swap.on_disk and not emulated:
+        raise LabError("SWAP takes HOST=emulated: a real host swaps to zram of its own")
     if len(studies) < len(names):
         studies.insert(0, Workloads(settings) if emulated else native.Native(settings, undo))
     return studies

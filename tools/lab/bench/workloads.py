@@ -104,7 +104,7 @@ def sized(arch: Arch, scale: int, thp: bool) -> list[Workload]:
         Workload("teardown", 5, 16 + 48 * unit, guest(64), f"fill {48 * unit}"))]
 
 
-def _qemu(load: Workload, arch: Arch, folder: Path) -> list[str]:
+def qemu(load: Workload, arch: Arch, folder: Path) -> list[str]:
     root = load.name if load.name in ("memcached", "sort") else "plain"
     order = (_REPORTED // arch.page_size).bit_length() - 1
     arguments = (f"console={arch.console} quiet panic=-1 "
@@ -136,7 +136,7 @@ def command(load: Workload, arch: Arch, folder: Path, memcg: Path, disk: Path,
                 "-m", size, "-s", size]
     shape = load.name if load.name in ("density", "teardown") else "work"
     return [*driver, *["-p", load.prepare] * bool(load.prepare),
-            "-w", load.work, shape, *_qemu(load, arch, folder)]
+            "-w", load.work, shape, *qemu(load, arch, folder)]
 
 
 class Workloads(Guests):
@@ -145,16 +145,18 @@ class Workloads(Guests):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.clock, self.scale = settings[v.CLOCK] or self.clock, settings[v.SCALE]
+        self.clock = settings[v.CLOCK] or ("wall" if settings.swap.on_disk else self.clock)
+        self.scale = settings[v.SCALE]
 
     def files(self, arch: Arch) -> list[Path]:
         return sorted(kit.get(self.settings, arch).iterdir())
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         memcg = CGROUPS / "bench"
-        boot = Boot(("swapoff /dev/zram0", "echo 1 >/sys/block/zram0/reset",
-                     f"echo {SWAP_MIB * self.scale}M >/sys/block/zram0/disksize",
-                     "mkswap /dev/zram0 >/dev/null", "swapon /dev/zram0",
+        zram = ("swapoff /dev/zram0", "echo 1 >/sys/block/zram0/reset",
+                f"echo {SWAP_MIB * self.scale}M >/sys/block/zram0/disksize",
+                "mkswap /dev/zram0 >/dev/null", "swapon /dev/zram0")
+        boot = Boot((*zram * (not self.settings.swap.on_disk),
                      f"cat {ZRAM_CONTROL}/hot_add >/dev/null",
                      f"echo {DISK_MIB}M >/sys/block/zram1/disksize", f"echo y >{LRU_GEN}"),
                     1024 * (2 + self.scale // 2))
@@ -178,6 +180,10 @@ class Workloads(Guests):
     def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
         if not figures["swap_out"] or not figures["reclaim_ms"]:
             raise ValueError("it never made the host swap")
+        # mmu_stress runs with interrupts off.
+        if (self.settings.swap.name == "disk" and run.arch.name == "x86" and figures["swap_in"]
+                and case.workload != "mmu_stress" and not figures["async_faults"]):
+            raise ValueError("no page fault was asynchronous")
         if case.workload != "chase":
             return figures
         laps = int(case.params["guests"]) * int(str(case.params["work"]).split()[1])

@@ -3,7 +3,7 @@
 
 "kvm/NAME", "mm/NAME" and "cgroup/NAME" are selftests of the patched kernel.
 "lab/GROUP/NAME" is tools/lab/programs/GROUP/NAME.c, built with the KVM
-selftests' flags and library, and with the lab's: see programs.mk.
+selftests' flags and library, and with the lab's: see programs.mk. "kvm_mem" is the tool.
 """
 
 import shutil
@@ -16,7 +16,7 @@ from ..core.platforms import Arch
 from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
 from ..series import overlay
-from . import farm
+from . import farm, tool
 
 SELFTESTS = "tools/testing/selftests"
 PROGRAMS = "tools/lab/programs"
@@ -60,6 +60,10 @@ def make(tree: farm.Farm, folder: str, rules: str, out: Path, goals: Sequence[st
 def build(settings: Settings, arch: Arch,
           programs: Sequence[str]) -> list[Path]:
     """Return this run's own copies of the programs, in the same order."""
+    if tool.NAME in programs:
+        rest = iter(build(settings, arch, [name for name in programs if name != tool.NAME]))
+        return [tool.build(settings, arch) if name == tool.NAME else next(rest)
+                for name in programs]
     if not programs:
         return []
     goals = [f"kvm/{name}" if name.startswith("lab/") else name for name in programs]

@@ -4,7 +4,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..build import farm, userspace
+from ..build import farm, tool, userspace
 from ..build.userspace import SELFTESTS
 from ..core import deps, files, platforms
 from ..core.files import Files
@@ -57,12 +57,20 @@ def _warnings(tree: farm.Farm, changes: Files, rules: str, goals: list[str],
             for finding in sorted(diagnostics.on_lines(found, added))]
 
 
+def _tool_warnings(tree: farm.Farm, changes: Files, out: Path) -> list[str]:
+    if f"{tool.FOLDER}/Makefile" not in changes:
+        return []
+    found = diagnostics.parse(tool.make(tree, out), tree.path, tool.FOLDER)
+    return [str(finding) for finding in sorted(found) if finding.path.startswith(tool.FOLDER)]
+
+
 def lint(settings: Settings, arch: Arch) -> list[str]:
     changes = userspace.changes(settings)
     goals = [str(path.with_suffix(".lint")) for path in _for_arch(arch, changes)
              if path.suffix == ".c" and changes[f"{SELFTESTS}/{path}"]]
     with farm.use(settings, arch, f"{arch.name}-programs") as tree:
-        return _warnings(tree, changes, "lint.mk", goals, settings.cache.scratch())
+        found = _warnings(tree, changes, "lint.mk", goals, settings.cache.scratch())
+        return found + _tool_warnings(tree, changes, settings.cache.scratch())
 
 
 def check(settings: Settings, arch: Arch, after: Files, programs: list[str],

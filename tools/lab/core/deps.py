@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import apt, cache, proc
-from .platforms import Arch
+from .platforms import Arch, Mode
 from .proc import LabError, say
 from .settings import Settings
 
@@ -54,6 +54,14 @@ _DOWNLOAD = [Tool("xz", "xz-utils"), Tool("apt-get", "apt"),
 LIBDW = Tool("/usr/include/elfutils/libdw.h", "libdw-dev")
 LINT = named("sparse", "shellcheck", "flake8", "mypy")
 
+ISOLINUX = "/usr/lib/ISOLINUX/isolinux.bin"
+LDLINUX = "/usr/lib/syslinux/modules/bios/ldlinux.c32"
+BOCHS_BIOS = "/usr/share/bochs/BIOS-bochs-latest"
+VGA_BIOS = "/usr/share/vgabios/vgabios.bin"
+_BOCHS = [Tool("bochs-bin", "bochs"), Tool("/usr/share/doc/bochs-term", "bochs-term"),
+          Tool(BOCHS_BIOS, "bochsbios"), Tool(VGA_BIOS, "vgabios"), Tool(ISOLINUX, "isolinux"),
+          Tool(LDLINUX, "syslinux-common"), *named("xorriso")]
+
 
 def to_compile(arch: Arch) -> list[Tool]:
     """Enough for the kernel, which needs no C library of `arch`."""
@@ -76,7 +84,9 @@ def to_build(arch: Arch) -> list[Tool]:
     return tools
 
 
-def to_boot(arch: Arch) -> list[Tool]:
+def to_boot(arch: Arch, mode: Mode | None = None) -> list[Tool]:
+    if mode and mode.bochs:
+        return _BOCHS
     return [Tool(arch.qemu, arch.qemu_package),
             *[Tool("fdtput", "device-tree-compiler")] * (arch.name == "powerpc")]
 
@@ -158,6 +168,7 @@ def for_arches(arches: Iterable[Arch]) -> list[Tool]:
 
 def main(settings: Settings) -> int:
     """make deps"""
-    require(settings, for_arches(settings.arches) + LINT)
+    require(settings, [*for_arches(settings.arches), *LINT, *(
+        tool for arch in settings.arches for mode in arch.modes for tool in to_boot(arch, mode))])
     print("Every tool is installed.")
     return 0

@@ -12,16 +12,37 @@ class Mode:
     """One way for KVM to manage guest memory, and the host that gives it."""
 
     name: str
-    cpu: str        # QEMU's -cpu
+    cpu: str        # the emulator's name for it
     append: str     # kernel arguments
     enabled: int    # what lru_gen/enabled reads with the series
     lockless: bool  # aging runs without mmu_lock
     unmap_only: bool = False  # it ages as another mode does, but unmaps otherwise
+    bochs: bool = False       # QEMU emulates no VMX
 
     @property
     def walks(self) -> bool:
         """Does MGLRU walk page tables here?"""
         return bool(self.enabled & 0x0002)
+
+    @property
+    def slowdown(self) -> int:
+        """Multiplies timeouts."""
+        return 8 if self.bochs else 1
+
+
+@dataclass(frozen=True)
+class Swap:
+    """What a host swaps to. With a disk it has a second one, at /mnt, for files."""
+
+    name: str = "zram"   # or disk, or zswap in front of a disk
+    delay_ms: int = 0    # that a disk takes for a request
+
+    @property
+    def on_disk(self) -> bool:
+        return self.name != "zram"
+
+    def __str__(self) -> str:
+        return self.name + f", {self.delay_ms} ms a request" * bool(self.delay_ms)
 
 
 @dataclass(frozen=True)
@@ -68,7 +89,9 @@ ARCHES = {arch.name: arch for arch in (
     Arch("x86", "x86_64", "amd64", "x86_64", "arch/x86/boot/bzImage", 4096,
          "qemu-system-x86_64", "qemu-system-x86", "q35", "ttyS0", (
              Mode("tdp", "max", "", 0x000f, True),
-             Mode("shadow", "max", "kvm_amd.npt=0", 0x000f, True))),
+             Mode("shadow", "max", "kvm_amd.npt=0", 0x000f, True),
+             Mode("ept", "corei7_haswell_4770", "", 0x000f, True, bochs=True),
+             Mode("ept-noad", "corei7_sandy_bridge_2600k", "", 0x000f, True, bochs=True))),
     Arch("arm64", "aarch64", "arm64", "arm64", "arch/arm64/boot/Image", 4096,
          "qemu-system-aarch64", "qemu-system-arm",
          "virt,virtualization=on,gic-version=3", "ttyAMA0", (

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import platforms, variables
 from .cache import Cache
-from .platforms import Arch, Flavor, Mode
+from .platforms import Arch, Flavor, Mode, Swap
 from .proc import Item, LabError
 from .variables import Value, Variable
 
@@ -59,12 +59,20 @@ class Settings:
     def tree(self) -> Path:
         return self[variables.TREE] or self.cache_dir / "tree"
 
+    @property
+    def swap(self) -> Swap:
+        swap = Swap(self[variables.SWAP], self[variables.SWAP_MS])
+        if swap.delay_ms and not swap.on_disk:
+            raise LabError("SWAP_MS slows a disk down: add SWAP=disk or SWAP=zswap")
+        return swap
+
     def modes(self, arch: Arch) -> list[Mode]:
-        """The modes of `arch` that MODE names, or all of them."""
+        """The modes of `arch` that MODE names, or all that can have SWAP."""
         elsewhere = {mode.name for other in self.arches if other != arch
                      for mode in other.modes}
         return [platforms.mode(arch, name)
-                for name in self[variables.MODE] or (mode.name for mode in arch.modes)
+                for name in self[variables.MODE] or (
+                    mode.name for mode in arch.modes if not (mode.bochs and self.swap.on_disk))
                 if name not in elsewhere]
 
     def kernels(self) -> list[tuple[Arch, Flavor]]:

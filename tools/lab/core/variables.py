@@ -116,6 +116,9 @@ CACHE = _Path("CACHE=dir", "the cache (default: ~/.cache/kvm-aging)", path, None
 XDG_CACHE_HOME = _Path("XDG_CACHE_HOME=dir", "in place of ~/.cache", path, None)
 BUSYBOX = _Path("BUSYBOX=file", "a static busybox for ARCH, in place of the download", file, None)
 OUT = _Path("OUT=dir", "where to write", path, None)
+SWAP = Variable("SWAP=name", "zram (the default), disk, or zswap in front of a disk",
+                one_of("zram", "disk", "zswap"), "zram")
+SWAP_MS = Variable("SWAP_MS=n", "slow that disk down to n milliseconds a request", number(1000), 0)
 
 KERNEL = _Path("KERNEL=dir", "your own kernel source", path, None)
 SIGNOFF = Variable("SIGNOFF=1", "add your Signed-off-by", flag, False)

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from ..build.kernel import Kernel
 from ..core import deps, proc
-from ..core.platforms import Mode
+from ..core.platforms import Arch, Mode, Swap
 from ..core.proc import LabError
 from ..core.settings import Settings
-from . import initramfs, powernv
+from . import bochs, disks, initramfs, powernv
 from .console import Console
 
 OnLine = Callable[[str], None]
@@ -26,25 +26,40 @@ class CutShort(LabError):
 
 def command(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: Sequence[Path],
             icount: bool = False, memory: str = "2G", append: str = "",
-            options: Sequence[str] = ()) -> list[str]:
-    """Return QEMU's command line, with further `options` for the machine."""
+            options: Sequence[str] = (), swap: Swap = Swap()) -> list[str]:
+    """Return the emulator's command line, with further `options` for QEMU's machine."""
     arch = kernel.arch
-    deps.require(settings, deps.to_boot(arch))
+    if mode.bochs and (swap.on_disk or options):
+        raise LabError(f"MODE={mode.name} runs in Bochs, which cannot do this: "
+                       + (f"leave out SWAP={swap.name}" if swap.on_disk else "it needs QEMU"))
+    deps.require(settings, deps.to_boot(arch, mode))
     root = initramfs.build(settings, arch, script, files, kernel.modules)
     # Log level 5 shows warnings. A panic reboots, which ends QEMU.
     arguments = (f"console={arch.console} loglevel=5 panic=-1 oops=panic "
-                 f"{mode.append} {kernel.flavor.append} {append}")
+                 f"{mode.append} {kernel.flavor.append} {append}"
+                 + f" lab_swap={swap.name}" * swap.on_disk)
     if arch.name == "x86":
         # The check of the timer interrupt fails when the machine is busy.
         arguments += " no_timer_check"
+    mib = int(memory[:-1]) << 10 * memory.endswith("G")
+    if mode.bochs:
+        return bochs.command(kernel.image, root, arguments, mode.cpu, mib, icount)
     clock = ["-icount", "shift=0,sleep=off"] if icount else []
     qemu = [arch.qemu, "-M", arch.board, "-cpu", mode.cpu, "-m", memory,
-            "-smp", "1" if icount else "2", *clock, *options, "-nic", "none",
+            "-smp", "1" if icount else "2", *clock, *options,
+            *disks.options(arch, swap, max(mib, 1024), root.parent), "-nic", "none",
             "-no-reboot", "-kernel", str(kernel.image), "-initrd", str(root)]
     told = ["-append", arguments.strip()]
     if arch.name == "powerpc":
         told = ["-dtb", str(powernv.device_tree(qemu + told, root.parent))]
     return [*qemu, *told, "-nographic"]
+
+
+def emulator(arch: Arch, mode: Mode) -> str:
+    """Its name and version."""
+    if mode.bochs:
+        return bochs.version()
+    return proc.first_line(proc.output([arch.qemu, "--version"]))
 
 
 def watch(qemu: Sequence[str], log: Path, timeout: float,
@@ -92,15 +107,16 @@ def new_log(settings: Settings, name: str, kernel: Kernel, mode: Mode) -> Path:
 def run(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: Sequence[Path],
         name: str = "boot", icount: bool = False, memory: str = "2G", append: str = "",
         timeout: float = 300, on_line: OnLine | None = None, options: Sequence[str] = (),
-        renew: str = "", check: bool = True, log: Path | None = None) -> Console:
+        renew: str = "", check: bool = True, log: Path | None = None,
+        swap: Swap = Swap()) -> Console:
     """Run `script` under "sh -e", with `files` in /bin.
 
     There are two CPUs. With `icount` there is one, and a nanosecond is one instruction.
     With `check`, a hang, a panic, a warning or a failing script raises LabError.
     """
-    qemu = command(settings, kernel, mode, script, files, icount, memory, append, options)
+    qemu = command(settings, kernel, mode, script, files, icount, memory, append, options, swap)
     console = watch(qemu, log or new_log(settings, name, kernel, mode),
-                    timeout * kernel.flavor.slowdown, on_line, renew)
+                    timeout * kernel.flavor.slowdown * mode.slowdown, on_line, renew)
     if check and console.problem:
         error = CutShort if console.cut_short else LabError
         raise error(f"{console.problem}: see {console.log}")

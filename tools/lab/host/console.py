@@ -12,6 +12,8 @@ _TROUBLE = re.compile(
     r"|Call [Tt]race:|cut here|nVHE hyp")
 # In an x86 oops, the byte before the program counter.
 _LAST_BYTE = re.compile(r"Code: .*(\w\w) <\w\w>")
+# Bochs' CPUID counts more cores than threads.
+_EXCUSED = re.compile(r"WARNING: arch/x86/kernel/cpu/topology_common.c:\d+ at parse_legacy\+")
 
 
 class Console:
@@ -21,6 +23,7 @@ class Console:
         self.timeout: float | None = None  # set if it ran out
         self._trouble: list[str] = []
         self._oom_killer = False
+        self._excused = False
         self._last_byte = ""
         self._begun = False
         self._cut = ""
@@ -30,7 +33,12 @@ class Console:
         line = line.replace("\r", "")
         if message := _MESSAGE.search(line):
             self._oom_killer |= "invoked oom-killer" in line
-            if _TROUBLE.search(line, message.end()):
+            if _EXCUSED.search(line):
+                self._excused = True
+                self._trouble = [each for each in self._trouble if "cut here" not in each]
+            elif self._excused:
+                self._excused = "end trace" not in line
+            elif _TROUBLE.search(line, message.end()):
                 self._trouble.append(line[message.end():])
             if not self._last_byte and (code := _LAST_BYTE.search(line)):
                 self._last_byte = code[1]

@@ -4,7 +4,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.platforms import Flavor
+from ..core.platforms import Flavor, Swap
 from .store import Params
 
 LRU_GEN = Path("/sys/kernel/mm/lru_gen/enabled")
@@ -50,6 +50,7 @@ class Boot:
     append: str = ""               # kernel arguments
     files: tuple[Path, ...] = ()   # for /bin, beside the study's programs
     name: str = ""                 # sets apart boots that are otherwise equal
+    swap: Swap | None = None       # if not SWAP's
 
 
 @dataclass(frozen=True)

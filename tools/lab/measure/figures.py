@@ -11,6 +11,7 @@ from ..core.files import File
 from ..core.proc import LabError, say
 from ..core.settings import Settings
 from . import report, store, tables
+from .agents import AgentTables
 from .guests import Guests
 from .store import Run
 from .study import Study, discover
@@ -33,7 +34,7 @@ def _current(settings: Settings) -> tuple[list[tuple[Study, Run]], list[Run]]:
     for whole in sorted(runs, key=lambda run: str(run.header["started"]), reverse=True):
         for study, run in report.parts(settings, whole):
             key = (study.name, *(run.header[name] for name in
-                                 ("arch", "mode", "host", "clock", "scale", "flavor")))
+                                 ("arch", "mode", "host", "clock", "scale", "flavor", "swap")))
             _, new = newest.setdefault(key, (study, run))
             if new is not run:
                 if not ({store.key(sample, False) for sample in run.samples}
@@ -92,8 +93,8 @@ class _Docs:
                 raise LabError(f"{RESULTS} has two runs of {name} on one host: delete one")
             shown += [str(merge(by_host) if len(pairs) > 1 else pairs[0][1]),
                       _origins([run for run, _ in pairs])]
-        if (name not in (Guests.name, *discover()) or hosts - set(sum(_HOSTS, ()))
-                or chosen and not shown):
+        if (name not in (Guests.name, AgentTables.name, *discover())
+                or hosts - set(sum(_HOSTS, ())) or chosen and not shown):
             raise LabError(f"{page}: no such study, table or host: {marker.strip()}")
         return "\n\n".join([marker.strip(), *(shown or ["No run is saved."]), "<!-- end -->"])
 

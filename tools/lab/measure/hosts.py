@@ -81,12 +81,14 @@ class Emulated:
         sides = {case.side.kernel: case.side for case in cases}
         self.kernels = {name: kernel.build(settings, arch, side.patched, side.flavor)
                         for name, side in sides.items()}
-        deps.require(settings, deps.to_boot(arch))
+        deps.require(settings, deps.to_boot(arch, mode))
         self.header: dict[str, Any] = {
             "host": "emulated", "mode": mode.name,
             "flavor": self.kernels[cases[0].side.kernel].flavor.name,
             **describe({*files, *(path for case in cases for path in case.boot.files)},
-                       proc.first_line(proc.output([arch.qemu, "--version"]))),
+                       boot.emulator(arch, mode)),
+            **({"swap": str(swap)} if (swap := cases[0].boot.swap or settings.swap).on_disk
+               else {}),
             "kernels": {name: describe_kernel(built.version, built.image.read_bytes(),
                                               (built.build_dir / ".config").read_text())
                         for name, built in self.kernels.items()}}
@@ -111,6 +113,6 @@ class Emulated:
             icount=self._clock == "icount", memory=f"{needs.memory_mib}M",
             append=needs.append, options=options, on_line=on_line,
             timeout=200 + _PATIENCE * max(20, *(case.seconds for case in cases)),
-            renew=f"{self._program}:")
+            renew=f"{self._program}:", swap=needs.swap or self.settings.swap)
         if pending:
             raise LabError(f"{pending[0]} gave no result: see {console.log}")

@@ -15,6 +15,7 @@ from ..core.files import File
 from ..core.proc import LabError, say
 from ..core.settings import Settings
 from . import compare, store
+from .agents import AgentTables
 from .guests import Guests
 from .store import Run
 from .study import Study, discover
@@ -33,18 +34,21 @@ def origin(run: Run) -> str:
     versions = sorted({kernel["version"] for kernel in header["kernels"].values()})
     emulator = str(machine.get("emulator") or "QEMU").replace("emulator version ", "")
     flavor, scale = str(header.get("flavor", "default")), int(header["scale"])
+    swap = str(header.get("swap", "zram"))
     return (("native, where the base is the same kernel with both switches off"
              if header["host"] == "native" else f"emulated by {text(emulator.split(' (')[0])}")
             + f", on {text(machine.get('cores', 'some'))} cores of "
             f"{text(machine.get('cpu') or 'an unknown CPU')}; Linux {text(', '.join(versions))}"
             + f", flavor {text(flavor)}" * (flavor != "default")
+            + f", swap on {text(swap)}" * (swap != "zram")
             + f", SCALE={scale}" * (scale != 1)
             + f", commit {text(header['commit'])}")
 
 
 def parts(settings: Settings, run: Run) -> Iterator[tuple[Study, Run]]:
     """Each study that has samples in a run, with just those."""
-    kinds: dict[str, type[Study]] = {**dict.fromkeys(compare.HEADLINES, Guests), **discover()}
+    kinds: dict[str, type[Study]] = {**dict.fromkeys(compare.HEADLINES, Guests),
+                                     AgentTables.name: AgentTables, **discover()}
     for sample in run.samples:
         if sample["workload"] not in kinds:
             raise LabError(f"{run.path} has the unknown workload {sample['workload']!r}")

@@ -150,6 +150,10 @@ def _plan(studies: Sequence[Study], arches: Sequence[Arch]) -> list[Task]:
     """Refuse what cannot be measured before anything is built."""
     plans = []
     for study in studies:
+        if study.settings.swap.on_disk and study.timed and study.clock == "icount":
+            raise LabError(f"{study.name} counts instructions, and a wait for a disk has none: "
+                           f"leave out SWAP={study.settings.swap.name}"
+                           + " or CLOCK=icount" * (study.program == "bench"))
         for arch in arches:
             if arch.name not in study.arches:
                 say(f"{arch.name}: {study.name} is measured on {', '.join(study.arches)} only")
@@ -192,4 +196,9 @@ def main(kind: type[Study], settings: Settings) -> int:
     arches = settings.arches
     if len(kind.arches) == 1 or len(kind.arches) < len(platforms.ARCHES) and not settings[v.ARCH]:
         arches = [platforms.ARCHES[name] for name in kind.arches]
-    return measure(settings, [kind(settings)], arches, afresh=True)
+    study = kind(settings)
+    status = measure(settings, [study], arches, afresh=True)
+    for arch in arches:
+        for mode in study.modes(arch) * (arch.name in study.arches):
+            study.finish(arch, mode)
+    return status

@@ -66,6 +66,7 @@ class Study:
     arches: Sequence[str] = tuple(platforms.ARCHES)
     variables: tuple[v.Variable[object], ...] = ()   # further ones that it reads; T picks cases
     clock = "icount"   # or wall: two CPUs, and one boot at a time
+    timed = True       # its figures are read off that clock
     scale = 1
     unit = "The goals:"   # the caption of their table
     in_full = False   # make bench FULL=1 runs it
@@ -99,6 +100,9 @@ class Study:
     def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
         """Return the values to save, or raise ValueError with what is wrong."""
         return figures
+
+    def finish(self, arch: Arch, mode: Mode) -> None:
+        """The last thing that its own target does, after the report."""
 
     # Showing a saved run.
 

@@ -8,9 +8,10 @@ import shutil
 import zlib
 from pathlib import Path
 
-from ..build import farm, kconfig
-from ..core import deps, platforms, variables
+from ..build import farm, kconfig, tool
+from ..core import deps, files, platforms, proc, variables
 from ..core.deps import Tool
+from ..core.files import File
 from ..core.platforms import Arch
 from ..core.proc import LabError, say
 from ..core.settings import Settings
@@ -28,6 +29,18 @@ _FOR_OPTION = {
        for what in ("KERNEL", "MODULE_COMPRESS")}}
 _ARCH_OPTION = {"x86": "X86_64", "arm64": "ARM64", "powerpc": "PPC64"}
 _KEY_OPTIONS = ("SYSTEM_TRUSTED_KEYS", "SYSTEM_REVOCATION_KEYS")
+_IDLE = "CONFIG_IDLE_PAGE_TRACKING=y\n"
+_CONTROL = """\
+Package: kvm-mem
+Version: {version}
+Architecture: {arch}
+Maintainer: {maintainer}
+Section: admin
+Priority: optional
+Description: see what memory each KVM guest uses, and take back the rest
+ kvm_mem measures the working sets of VMs, and pages out what they leave idle.
+ Its systemd unit is installed, but not enabled.
+"""
 
 
 def arch_of(config: str, label: Path) -> Arch:
@@ -67,18 +80,32 @@ def _check_keys(config: str, pristine: Path) -> None:
                            'exist: set it to ""')
 
 
+def _package_tool(settings: Settings, arch: Arch, version: str, out: Path) -> Path:
+    root, package = tool.install(settings, arch), out / f"kvm-mem_{version}_{arch.debian}.deb"
+    maintainer = (f"{settings[variables.DEBFULLNAME] or 'Anonymous'} "
+                  f"<{settings[variables.DEBEMAIL] or 'root@localhost'}>")
+    files.write(root / "DEBIAN/control", File(proc.encode(_CONTROL.format(
+        version=version, arch=arch.debian, maintainer=" ".join(maintainer.split())))))
+    proc.output(["gzip", "-9n", root / f"usr/share/man/man8/{tool.NAME}.8"])
+    proc.output(["chmod", "-R", "go=u-w", root])
+    proc.output(["dpkg-deb", "--root-owner-group", "--build", root, package])
+    return package
+
+
 def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
     changes, pristine = overlay.for_image(settings), source.get(settings)
     _check_keys(given, pristine.path)
     deps.require(settings, [
         *deps.to_compile(arch), *_TOOLS,
-        *(tool for option, tool in _FOR_OPTION.items()
+        *(each for option, each in _FOR_OPTION.items()
           if f"CONFIG_{option}=y\n" in given)])
     version = f"{pristine.version}+aging{dist.version(settings)}-1"
     with farm.use(settings, arch, f"{arch.name}-deb", like=f"{arch.name}-default-patched") as tree:
         say(f"Building the packages of Linux {version} for {arch.debian}")
         if given:
-            final = kconfig.configure(tree, given, changes, tiny=False, required="")
+            if _IDLE not in given:
+                say(f"Note: adding {_IDLE.strip()}, which kvm_mem needs")
+            final = kconfig.configure(tree, given + _IDLE, changes, tiny=False, required="")
             if lacks := kconfig.dropped(kconfig.fragments(settings, "dist"), final):
                 say(f"Note: this kernel will lack {', '.join(lacks)}")
         else:
@@ -95,9 +122,10 @@ def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
             + " -Ppkg.linux-upstream.nokernelheaders" * bool(arch.cross),
             "bindeb-pkg")
         # linux-libc-dev would replace the distro's, and is no different.
-        return [Path(shutil.copy(package, out))
-                for package in sorted(tree.path.glob("linux-*.deb"))
-                if not package.name.startswith("linux-libc-dev")]
+        return [*(Path(shutil.copy(package, out))
+                  for package in sorted(tree.path.glob("linux-*.deb"))
+                  if not package.name.startswith("linux-libc-dev")),
+                _package_tool(settings, arch, version, out)]
 
 
 def main(settings: Settings) -> int:

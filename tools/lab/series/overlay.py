@@ -32,4 +32,4 @@ def get(settings: Settings) -> Files:
 def for_image(settings: Settings) -> Files:
     """Leave out what cannot change the kernel's image."""
     return {name: file for name, file in get(settings).items()
-            if not name.startswith(("Documentation/", "tools/testing/"))}
+            if not name.startswith(("Documentation/", "tools/"))}

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..core import platforms
-from ..core.platforms import Flavor, Mode
+from ..core import platforms, variables
+from ..core.platforms import Flavor, Mode, Swap
 from ..core.settings import Settings
-from . import scripts
+from . import promtool, scripts
 
 # Every mode that ages in a way of its own, and one mode of each architecture.
 _MODES = tuple(mode.name for arch in platforms.ARCHES.values() for mode in arch.modes
@@ -34,6 +34,13 @@ class Test:
     # An emulated kernel with KASAN and lockdep is some 25 times slower.
     on_debug: str = ""                # the arguments there, if they differ
     deb: bool = False                 # make test-deb runs it without T
+    # Bochs is slower still. Without T, make test runs only the tests that have this there.
+    short: str | None = None          # their arguments
+    swap: Swap | None = None          # if not SWAP's
+    append: str = ""                  # kernel arguments
+    needs: tuple[str, ...] = ()       # further programs
+    # A check of its output that cannot be made in the host. It returns what is wrong.
+    check: Callable[[Settings, list[str]], str] | None = None
 
 
 def _test(program: str, arguments: str = "", name: str = "", **fields: Any) -> Test:
@@ -48,12 +55,20 @@ def _field(name: str, glob: str, not_on: tuple[str, ...] = (),
                  modes=modes, not_on=("nobatch", *not_on), **fields)
 
 
+def _tool(program: str, arguments: str = "", name: str = "", modes: tuple[str, ...] = _ONCE,
+          **fields: Any) -> Test:
+    """They count page-ins, which a disk's read-ahead would add to."""
+    return _test(f"lab/stress/tool_{program}", arguments, f"kvm_mem_{name or program}", modes=modes,
+                 needs=("kvm_mem",), not_on=("base", "nobatch", "64k"), swap=Swap(), **fields)
+
+
 STRESS = "lab/stress/stress"
 
 # For make test, test-full, test-deb and shell.
 TESTS = (
-    Test("lru_gen_enabled", scripts.enabled, seconds=10, modes=(), deb=True),
-    _test("kvm/lru_gen_aging_test", tap=True, seconds=900, on_debug="'*/batched'", deb=True),
+    Test("lru_gen_enabled", scripts.enabled, seconds=10, modes=(), deb=True, short=""),
+    _test("kvm/lru_gen_aging_test", tap=True, seconds=900, on_debug="'*/batched'", deb=True,
+          short="'*/[an]*[nd]/batched'"),
     _test("kvm/lru_gen_random_test", "-s 1", tap=True, seconds=600, on_debug="-s 1 -n 1"),
     # It would count KASAN's quarantine.
     _test("kvm/aging_vm_churn_test", tap=True, seconds=300, not_on=_DEBUG),
@@ -65,6 +80,7 @@ TESTS = (
     _test("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
     _test("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600, on_debug="-n 2",
           modes=("vhe", "nvhe", "pkvm", "nested", "fwb")),
+    _test("kvm/arm64/shadow_stage2_test", tap=True, seconds=300, modes=("nested",)),
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
     _test("mm/lru_gen_look_around", tap=True, seconds=300, modes=(*_ONCE, "nvhe"), not_on=_DEBUG),
     _test("mm/lru_gen_page_ins", tap=True, seconds=300, modes=_ONCE, not_on=_DEBUG),
@@ -90,8 +106,19 @@ TESTS = (
           icount=True, modes=("radix",), only_on=("default",)),
     _test("lab/stress/pressure", "'min_ttl/*'", "field_min_ttl", tap=True, seconds=240,
           modes=_ONCE, only_on=("default",)),
+    _test("lab/stress/backings", "'*/memory/*'", tap=True, seconds=400, modes=_ONCE,
+          only_on=("default",)),
+    _test("lab/stress/backings", "'*/file/*'", "backings_file", tap=True, seconds=400, modes=_ONCE,
+          only_on=("default",), swap=Swap("disk")),
+    *(_test("lab/measure/disk", name, f"field_slow_disk_{name}", modes=_ONCE, only_on=("default",),
+            swap=Swap("disk", 10)) for name in ("swap", "file")),
+    _tool("memory", "'memory/*'", tap=True, seconds=600, on_debug="memory/base"),
+    _tool("memory", "'policy/*'", "policy", ("tdp",), tap=True, seconds=600, only_on=("default",)),
+    _tool("input", tap=True, only_on=("default",), check=promtool.check),
+    _tool("input", "--lockdown", "lockdown", ("tdp",), only_on=("default",),
+          append="lockdown=integrity"),
     Test("admin_page", scripts.admin_page, "kvm/memslot_modification_stress_test",
-         modes=_ONCE, only_on=("default",), not_on=("base",)),
+         modes=_ONCE, only_on=("default",), not_on=("base",), needs=("kvm_mem",)),
     Test("mmu_lock_trace", scripts.lock_trace, "lab/stress/locktrace", only_on=_DEBUG),
     Test("module_unload", scripts.unload, "kvm/demand_paging_test", modes=("radix",),
          only_on=_DEBUG),
@@ -139,7 +166,7 @@ class Mutant:
     test: str           # a command, for a program of TESTS
     symptom: str        # a regular expression, for the console
     delays: str = ""    # for a race: commands that widen its window
-    mode: str = ""      # if not the default one
+    mode: str = ""      # if it needs one
     icount: bool = False
 
 
@@ -189,6 +216,14 @@ MUTANTS = (
     _wrong("fallback_skipped", "evict/anon/batched", ("arm64",), "pkvm"),
     _wrong("fallback_skipped", "evict/hpt/batched", ("powerpc",)),
     _wrong("second_slot_skipped", "evict/aliased_slots"),
+    _wrong("fallback_skipped", "evict/nested/batched", ("arm64",), "nested"),
+    *(Mutant(name, ("arm64",), f"shadow_stage2_test {case}", symptom, mode="nested")
+      for name, case, symptom in (
+          ("shadow_leaf_kept", "remap", r"0x\w+ != 0x\w+ \(READ_ONCE"),
+          ("shadow_emptied", "neighbours", "wrong about being accessed"),
+          ("stale_rmap_trusted", "remap", "wrong about being accessed"),
+          ("many_aliases_idle", "aliases/100", "wrong about being accessed"),
+          ("rmap_unbounded", "limit", r"A VM of \d+ pages took"))),
     Mutant("table_leaked", ("arm64",), "aging_vm_churn_test",
            "The memory of dead VMs (piles up|did not come back)"),
     _stale("deferred_tlbi_skipped", "parts_of_tables/discard", "fwb"),
@@ -196,6 +231,8 @@ MUTANTS = (
     _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),
     *(Mutant(name, _ALL, "eviction_test race/anon/pageout", _LOST_WRITE) for name in (
         "batch_flush_skipped", "batch_flushed_late", "span_left_out", "listed_page_remapped")),
+    *(Mutant(name, ("x86",), f"tool_memory memory/{case}", "The working set is wrong", mode="tdp")
+      for name, case in (("idle_flag_kept", "aging"), ("last_request_dropped", "base"))),
     Mutant("batch_dawdles", ("arm64",), "field stall/ksm",
            "The vCPU stalls for longer"),
     Mutant("teardown_unbroken", ("arm64",), "field count/kill",
@@ -205,10 +242,13 @@ MUTANTS = (
 )
 
 
-def select(settings: Settings, flavor: Flavor, mode: Mode) -> list[Test]:
-    """The TESTS for this host that T lets through, each with its command as text."""
+def select(settings: Settings, flavor: Flavor, mode: Mode, full: bool = True) -> list[Test]:
+    """The TESTS for this host that T lets through, each with its command as text, and its swap."""
     chosen = []
+    short = mode.bochs and not full and not settings[variables.T]
     for test in TESTS:
+        if short and test.short is None:
+            continue
         if (settings.wants(test.name) and mode.name in (test.modes or [mode.name])
                 and flavor.name in (test.only_on or [flavor.name])
                 and flavor.name not in test.not_on
@@ -218,13 +258,17 @@ def select(settings: Settings, flavor: Flavor, mode: Mode) -> list[Test]:
                 command = command(settings, flavor, mode)
             if test.on_debug and flavor.name == "debug":
                 command = f"{command.split()[0]} {test.on_debug}"
-            chosen.append(replace(test, command=command))
+            if short and test.short:
+                command = f"{command.split()[0]} {test.short}"
+            # Counted instructions say nothing while the host waits for a disk.
+            swap = test.swap or (Swap() if test.icount else settings.swap)
+            chosen.append(replace(test, command=command, swap=swap))
     return chosen
 
 
 def programs(tests: Iterable[Test]) -> list[str]:
-    return sorted({test.program for test in tests if test.program})
+    return sorted({name for test in tests for name in (test.program, *test.needs) if name})
 
 
 def program_of(mutant: Mutant) -> list[str]:
-    return [name for name in programs(TESTS) if name.endswith("/" + mutant.test.split()[0])]
+    return programs(test for test in TESTS if test.program.endswith("/" + mutant.test.split()[0]))

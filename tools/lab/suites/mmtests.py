@@ -102,7 +102,7 @@ def _boot(settings: Settings, built: Kernel, mode: Mode, tests: list[Test],
     where = (f"{built.arch.name}/{mode.name} "
              + ("series" if built.patched else "base"))
     append = _APPEND
-    if built.arch.name == "x86":
+    if built.arch.name == "x86" and not mode.bochs:
         # Under -icount, QEMU clears a huge page slowly with "rep stosb".
         mode = replace(mode, cpu=f"{mode.cpu},-erms,-fsrm,-fsrs")
         # page_idle cannot read a last word of fewer than 64 pages, which is
@@ -117,7 +117,7 @@ def _boot(settings: Settings, built: Kernel, mode: Mode, tests: list[Test],
     listener = testrun.Listener(tests, record)
     console = boot.run(settings, built, mode, _SET_UP + testrun.script(tests), programs, "mm",
                        icount=True, append=append, on_line=listener.feed,
-                       timeout=testrun.seconds(tests))
+                       timeout=testrun.seconds(tests), swap=settings.swap)
     listener.finish(None)
     say(f"{where}: the log is {console.log}")
     return results

@@ -10,7 +10,8 @@ import re
 
 from ..build import kernel, userspace
 from ..build.kernel import Kernel
-from ..core import platforms
+from ..core import platforms, variables
+from ..core.platforms import Arch, Mode
 from ..core.proc import LabError, say
 from ..core.settings import Settings
 from ..host import boot
@@ -26,7 +27,8 @@ _RACE_SECONDS = 180
 def script(mutant: Mutant) -> str:
     control, race = (mutant.test + f" -t {seconds}" * bool(mutant.delays)
                      for seconds in (_CONTROL_SECONDS, _RACE_SECONDS))
-    return (f"{mutant.delays}{control}\n"
+    # A warning ends the host, so one in the control run fails that run.
+    return (f"echo 1 >/proc/sys/kernel/panic_on_warn\n{mutant.delays}{control}\n"
             f"echo {mutant.name} >/sys/module/lab/parameters/mutant\n"
             f"echo 'lab: mutated'\nsleep 1\n{race}\n")
 
@@ -47,32 +49,38 @@ def judge(mutant: Mutant, console: Console) -> tuple[bool, str]:
     return True, symptom[0]
 
 
-def _try(settings: Settings, built: Kernel, mutant: Mutant) -> bool:
+def _plan(settings: Settings, arch: Arch) -> list[tuple[Mutant, Mode]]:
+    """With MODE, a mutant that needs another mode is left out."""
+    named = [platforms.mode(arch, name) for name in settings[variables.MODE]
+             if len(settings.arches) == 1 or name in [mode.name for mode in arch.modes]]
+    return [(mutant, mode) for mutant in catalog.MUTANTS
+            if arch.name in mutant.arches and settings.wants(mutant.name)
+            for mode in (named if settings[variables.MODE] else
+                         [platforms.mode(arch, mutant.mode or arch.modes[0].name)])
+            if mutant.mode in ("", mode.name)]
+
+
+def _try(settings: Settings, built: Kernel, mutant: Mutant, mode: Mode) -> bool:
     arch = built.arch
-    mode = platforms.mode(arch, mutant.mode) if mutant.mode else arch.modes[0]
     programs = userspace.build(settings, arch, catalog.program_of(mutant))
-    # A warning ends the host, so one in the control run fails that run.
     console = boot.run(settings, built, mode, script(mutant), programs, f"mutant-{mutant.name}",
-                       icount=mutant.icount, append="panic_on_warn=1",
-                       timeout=4 * _RACE_SECONDS, check=False)
+                       icount=mutant.icount, timeout=4 * _RACE_SECONDS, check=False)
     caught, why = judge(mutant, console)
-    print(f"{'CAUGHT' if caught else 'MISSED'} {arch.name} {mutant.name} "
+    print(f"{'CAUGHT' if caught else 'MISSED'} {arch.name}/{mode.name} {mutant.name} "
           f"by '{mutant.test}': {why}" + f": see {console.log}" * (not caught),
           flush=True)
     return caught
 
 
 def main(settings: Settings) -> int:
-    plan = [(arch, chosen) for arch in settings.arches if (chosen := [
-        mutant for mutant in catalog.MUTANTS
-        if arch.name in mutant.arches and settings.wants(mutant.name)])]
+    plan = [(arch, chosen) for arch in settings.arches if (chosen := _plan(settings, arch))]
     if not plan:
-        raise LabError("no mutant matches this ARCH and T")
+        raise LabError("no mutant matches this ARCH, MODE and T")
     caught = []
     for arch, chosen in plan:
         built = kernel.build(settings, arch, True,
                              platforms.flavor(arch, "mutants"))
         say(f"Trying {len(chosen)} mutants on {arch.name}")
-        caught += [_try(settings, built, mutant) for mutant in chosen]
+        caught += [_try(settings, built, *each) for each in chosen]
     print(f"{caught.count(True)} caught, {caught.count(False)} missed")
     return int(not all(caught))

@@ -24,7 +24,8 @@ def main(settings: Settings) -> int:
     tests = userspace.build(settings, arch,
                             catalog.programs(catalog.select(settings, flavor, mode)))
     programs = [*(path for path in tests if path.name not in names), *given]
-    qemu = boot.command(settings, built, mode, "setsid -c sh -i || true", programs)
+    qemu = boot.command(settings, built, mode, "setsid -c sh -i || true", programs,
+                        swap=settings.swap)
     say(f"In /bin: {' '.join(path.name for path in programs)}\n"
-        "Leave with 'exit', or with Ctrl-A X.")
+        "Leave with 'exit'" + ", or with Ctrl-A X" * (not mode.bochs) + ".")
     return proc.start(qemu, stdin=None).wait()

@@ -58,7 +58,7 @@ def _run(settings: Settings, arch: Arch, flavor: Flavor, mode: Mode, number: int
     where, duration = f"{arch.name}-{flavor.name}/{mode.name}", 60 * settings[variables.MINUTES]
     built = kernel.build(settings, arch, True, flavor)
     program = userspace.build(settings, arch, [catalog.STRESS])
-    nodes = _two_nodes(arch) if flavor.name == "debug" else []
+    nodes = _two_nodes(arch) if flavor.name == "debug" and not mode.bochs else []
 
     def show(line: str) -> None:
         if not line.startswith("Random seed:"):  # the library's, and unused
@@ -68,7 +68,7 @@ def _run(settings: Settings, arch: Arch, flavor: Flavor, mode: Mode, number: int
     console = boot.run(settings, built, mode, script(flavor, duration, number), program,
                        "stress", append="numa=fake=2" * (arch.name == "x86"),
                        timeout=(duration + _SPARE_SECONDS) / flavor.slowdown,
-                       on_line=show, options=nodes, check=False)
+                       on_line=show, options=nodes, check=False, swap=settings.swap)
     problem = _problem(console, flavor)
     print(f"FAIL {where} SEED={number}: {problem}: see {console.log}"
           if problem else f"PASS {where} SEED={number}", flush=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..build import kernel, userspace
 from ..build.kernel import Kernel
 from ..core import deps, platforms, proc, variables
-from ..core.platforms import Arch, Flavor, Mode
+from ..core.platforms import Arch, Flavor, Mode, Swap
 from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
 from ..host import boot
@@ -39,14 +39,20 @@ def seconds(tests: list[Test]) -> int:
 class Listener:
     """Calls `done` for each test of one boot, as soon as its output is complete."""
 
-    def __init__(self, tests: list[Test], done: Callable[[str, list[Result]], None]) -> None:
-        self.waiting = list(tests)
+    def __init__(self, tests: list[Test], done: Callable[[str, list[Result]], None],
+                 settings: Settings | None = None) -> None:
+        self.waiting, self._settings = list(tests), settings
         self._done = done
         self._lines: list[str] = []
 
     def _judge(self, status: int | None) -> None:
         test = self.waiting.pop(0)
-        self._done(test.name, tap.judge(test.name, self._lines, status, test.tap))
+        results = tap.judge(test.name, self._lines, status, test.tap)
+        if test.check and self._settings:
+            wrong = test.check(self._settings, self._lines)
+            results.append(Result(f"{test.name}: its output",
+                                  Verdict.FAIL if wrong else Verdict.PASS, wrong))
+        self._done(test.name, results)
         self._lines = []
 
     def feed(self, line: str) -> None:
@@ -70,11 +76,12 @@ def _where(arch: Arch, flavor: Flavor) -> str:
 def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
             tests: list[Test], programs: list[Path], again: bool = False) -> None:
     where = f"{_where(built.arch, built.flavor)}/{mode.name}"
+    swap = tests[0].swap or Swap()
     log = boot.new_log(settings, "retest" if again else "test", built, mode)
-    listener = Listener(tests, lambda name, results: tally.add(where, name, results, log))
+    listener = Listener(tests, lambda name, results: tally.add(where, name, results, log), settings)
     console = boot.run(settings, built, mode, script(tests), programs,
                        icount=tests[0].icount, timeout=seconds(tests), on_line=listener.feed,
-                       check=False, log=log)
+                       check=False, log=log, swap=swap, append=tests[0].append)
     if console.stale_breakpoint and not again:
         # After the last test, the host was still waiting for late warnings.
         rest = listener.waiting or tests[-1:]
@@ -105,16 +112,17 @@ def modes(settings: Settings, arch: Arch, flavor: Flavor) -> list[Mode]:
 
 
 def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
-         unit_tests: bool) -> int:
+         unit_tests: bool, full: bool = False) -> int:
     plan = []
     for arch, flavor in kernels:
-        boots = [(mode, tests) for icount in (False, True)
-                 for mode in modes(settings, arch, flavor)
-                 if (tests := [test for test
-                               in catalog.select(settings, flavor, mode)
-                               if test.icount == icount])]
+        boots: dict[tuple[Mode, bool, Swap | None, str], list[Test]] = {}
+        for mode in modes(settings, arch, flavor):
+            # Of the default kernel, make test leaves only Bochs' tests undone.
+            if mode.bochs or not full or flavor.name != "default" or settings[variables.FLAVOR]:
+                for test in catalog.select(settings, flavor, mode, full):
+                    boots.setdefault((mode, test.icount, test.swap, test.append), []).append(test)
         if boots:
-            plan.append((arch, flavor, boots))
+            plan.append((arch, flavor, [(mode, tests) for (mode, *_), tests in boots.items()]))
     if not plan and not unit_tests:
         raise LabError("no test matches this ARCH, FLAVOR, MODE and T")
     if plan:
@@ -161,7 +169,7 @@ def full(settings: Settings) -> int:
         (arch, flavor) for arch in settings.arches
         for flavor in platforms.FLAVORS if flavor.arch == arch.name
         if (flavor.name == name if name
-            else flavor.name != "default" and not flavor.on_request)], False)
+            else not flavor.on_request)], False, full=True)
 
 
 def lab(settings: Settings) -> int:

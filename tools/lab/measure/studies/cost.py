@@ -123,7 +123,7 @@ class Cost(Counting):
 
     def modes(self, arch: Arch) -> list[Mode]:
         return [mode for mode in self.settings.modes(arch)
-                if self.settings[v.MODE] or not mode.unmap_only]
+                if self.settings[v.MODE] or not (mode.unmap_only or mode.bochs)]
 
     def cases(self, arch: Arch, mode: Mode) -> list[Case]:
         jobs: dict[Job, tuple[Figures, Figures]] = defaultdict(

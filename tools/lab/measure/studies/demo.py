@@ -3,7 +3,9 @@
 
 from collections.abc import Iterator
 
+from ...build import kernel, tool, userspace
 from ...core.platforms import Arch, Mode
+from ...host import boot
 from ..cases import Case, Side
 from ..jobs import PAGES, Counting, Job, has_lock_switch, test_of, works
 from ..store import Run
@@ -13,7 +15,7 @@ _SIDES = ("off", "on", "plain process")
 
 
 class Demo(Counting):
-    """One patched kernel, and one boot."""
+    """One patched kernel."""
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         for thp in PAGES:
@@ -22,6 +24,15 @@ class Demo(Counting):
                 jobs = (on.unbatched(locked=has_lock_switch(arch)), on, on.as_process())
                 for side, job in zip(_SIDES, jobs):
                     yield job.case(arch, Side(side), {"test": test, "thp": thp})
+
+    def finish(self, arch: Arch, mode: Mode) -> None:
+        built = kernel.build(self.settings, arch)
+        programs = userspace.build(self.settings, arch, ["lab/measure/watch", tool.NAME])
+        print(f"\nkvm_mem wss, then kvm_mem, in the emulated {arch.name} host. "
+              "The guest has 64 MiB, and uses a quarter:\n", flush=True)
+        boot.run(self.settings, built, mode,
+                 f"watch -v -n {(64 << 20) // arch.page_size} | grep -v '^Random seed'", programs,
+                 icount=True, on_line=print)
 
     def tables(self, run: Run) -> dict[str, Table]:
         rows = []

@@ -31,6 +31,7 @@ def _counts(arch: Arch, figures: Figures) -> Figures:
 
 class Evict(Study):
     program = "victims"
+    timed = False
     variables = (v.T,)
     unit = "Remote TLB flushes for 100 evicted pages:"
 

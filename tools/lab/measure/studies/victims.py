@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from ...build import tool
 from ...core import variables as v
 from ...core.platforms import Arch, Mode
 from ...core.settings import LAB
@@ -30,9 +31,11 @@ _GROUPS = {"half": ("Half of the guest fits", "classic", 1.03),
            "room": ("Other rooms", "classic", 1.05),
            "ways": ("Other ways to run", "classic", 1.05),
            "large": ("A large guest", "classic", 1.03),
+           "watched": ("While `kvm_mem wss` runs all the time", "series alone", 1.05),
            "cache": ("Page cache, in a plain process", "base", 1.02),
            "neighbour": ("Beside an idle guest, under kswapd", "base", 0.5)}
 _EXACT = 1.10
+_WATCHED, _ALONE = Side("series"), Side("series alone")
 
 
 @dataclass(frozen=True)
@@ -55,14 +58,19 @@ class Replay:
     def command(self, side: Side, mode: Mode) -> str:
         # Without readahead, each refault is an access of the trace.
         ahead = 128 * ("beside" in self.way)
-        return (f"echo {ahead} >/sys/block/zram1/queue/read_ahead_kb; "
+        # A replay takes about a second.
+        watch = "while :; do kvm_mem wss --seconds 0.05 >/dev/null; done & " * (side is _WATCHED)
+        return (f"echo {ahead} >/sys/block/zram1/queue/read_ahead_kb; {watch}"
                 f"victims -s {self.seed} -r {self.room} {self.options(side, mode)} "
-                + "/bin/" * (self.trace == _RECORDED) + self.trace)
+                + "/bin/" * (self.trace == _RECORDED) + self.trace
+                + "; kill $!" * bool(watch))
 
     def sides(self) -> list[Side]:
         """The base has the first seed of the rooms that are plotted, and all page cache."""
         if _GROUPS[self.group][1] == "base":
             return [BASE, SERIES]
+        if self.group == "watched":
+            return [_WATCHED, _ALONE]
         shown = self.seed == 1 and not self.way and (self.room == 50 or self.trace == "hotset")
         return [*[BASE] * shown, SERIES, CLASSIC]
 
@@ -82,6 +90,7 @@ def _plan(arch: Arch, mode: Mode) -> list[Replay]:
             *(Replay("cache", trace, way=way) for way in ("read", "mmap", "mixed")
               for trace in _GIVEN),
             *(Replay("cache", "hotset", way=way) for way in (*streams, "anon beside loop")),
+            *(Replay("watched", trace) for trace in (*_GIVEN, _RECORDED)),
             Replay("neighbour", "hotset", room=100, way="idle"),
             *[Replay("large", "hotset", way="1 GiB")] * (arch.name == "x86")]
 
@@ -96,13 +105,14 @@ def _results(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
 
 class Victims(Study):
     program = "victims"
+    timed = False
     variables = (v.T,)
     unit = "Page-ins:"
 
     def files(self, arch: Arch) -> list[Path]:
         trace = self.settings.cache.scratch() / _RECORDED
         trace.write_bytes(lzma.decompress((LAB / f"traces/{_RECORDED}.xz").read_bytes()))
-        return [*super().files(arch), trace]
+        return [*super().files(arch), trace, tool.build(self.settings, arch)]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         # kswapd's cases lock all spare memory, and must not find the programs swappable.
@@ -140,7 +150,8 @@ class Victims(Study):
 
         tables = {}
         for group, (title, other, _) in _GROUPS.items():
-            names = ("base", "series", "classic")[:2 + (other == "classic")]
+            names = {"base": ("base", "series"), "classic": ("base", "series", "classic")}.get(
+                other, (other, "series"))
             rows = [[str(replay), *(ratio(sides[name]["page_ins"], sides[name]["exact"])
                                     if name in sides else "" for name in names),
                      ratio(sides["series"]["page_ins"], sides[other]["page_ins"])]

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "async.h"
 #include "cgroup_util.h"
 #include "knob.h"
 #include "meter.h"
@@ -22,14 +23,14 @@
 
 struct counter {
 	const char *name;
-	const char *keys[2];	/* of memory.stat, summed */
+	const char *keys[3];	/* of memory.stat, summed */
 	long value;
 };
 
 /* Pages of zeroes leave memory as others do, but are counted apart. */
 static struct counter counters[] = {
-	{ "swap_in", { "pswpin", "swpin_zero" } },
-	{ "swap_out", { "pswpout", "swpout_zero" } },
+	{ "swap_in", { "pswpin", "swpin_zero", "zswpin" } },
+	{ "swap_out", { "pswpout", "swpout_zero", "zswpout" } },
 	{ "refaults", { "workingset_refault_anon", "workingset_refault_file" } },
 	{ "thp_faults", { "thp_fault_alloc", "thp_collapse_alloc" } },
 };
@@ -46,7 +47,7 @@ struct totals {
 	struct thread threads[MAX_THREADS];
 	int nr_vms, nr_threads;
 	double reclaim, wait;
-	long waits;
+	long waits, async_faults;
 };
 
 static char stat_path[PATH_MAX];
@@ -72,10 +73,13 @@ static void trace_new_vms(void)
 static void read_counters(void)
 {
 	struct counter *c;
+	int i;
 
-	for (c = counters; c < counters + ARRAY_SIZE(counters); c++)
-		c->value = knob_read_key(stat_path, c->keys[0]) +
-			   knob_read_key(stat_path, c->keys[1]) - c->value;
+	for (c = counters; c < counters + ARRAY_SIZE(counters); c++) {
+		c->value = -c->value;
+		for (i = 0; i < ARRAY_SIZE(c->keys) && c->keys[i]; i++)
+			c->value += knob_read_key(stat_path, c->keys[i]);
+	}
 }
 
 void meter_start(const char *memcg)
@@ -98,6 +102,7 @@ void meter_start(const char *memcg)
 	/* LCB_F_SPIN without LCB_F_MUTEX: spinlocks and rwlocks. */
 	trace_event("lock/contention_begin", "flags & 1 && !(flags & 32)");
 	trace_event("lock/contention_end", NULL);
+	trace_try("events/" ASYNC_FAULT_EVENT "/enable", "1");
 	read_counters();
 	trace_on();
 }
@@ -178,6 +183,8 @@ static void account(struct totals *t, const char *line)
 			t->reclaim += now - thread->running_since;
 			thread->reclaiming = false;
 		}
+	} else if (strstr(line, ": kvm_try_async_get_page: ")) {
+		t->async_faults++;
 	} else if (strstr(line, ": kmalloc: ")) {
 		TEST_ASSERT(t->nr_vms < MAX_VMS, "Too many VMs");
 		t->mmu_locks[t->nr_vms++] = strtoull(after(line, " ptr="), NULL, 16);
@@ -207,8 +214,8 @@ void meter_print(void)
 	fclose(trace);
 	TEST_ASSERT(totals.nr_vms, "The allocation of struct kvm was not traced");
 
-	printf(" reclaim_ms=%.3f lock_wait_ms=%.3f lock_waits=%ld",
-	       totals.reclaim * 1e3, totals.wait * 1e3, totals.waits);
+	printf(" reclaim_ms=%.3f lock_wait_ms=%.3f lock_waits=%ld async_faults=%ld",
+	       totals.reclaim * 1e3, totals.wait * 1e3, totals.waits, totals.async_faults);
 	for (i = 0; i < ARRAY_SIZE(counters); i++)
 		printf(" %s=%ld", counters[i].name, counters[i].value);
 }

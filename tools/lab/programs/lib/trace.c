@@ -7,21 +7,25 @@
 #include <unistd.h>
 
 #include "cgroup_util.h"
+#include "knob.h"
 #include "kselftest.h"
 #include "test_util.h"
 #include "trace.h"
 
 static char instance[64];
+static pid_t owner;
 
 static void trace_remove(void)
 {
-	rmdir(instance);
+	if (getpid() == owner)
+		rmdir(instance);
 }
 
 /* The instance starts off, with no event, and is removed on exit. */
 void trace_create_for_all(void)
 {
-	snprintf(instance, sizeof(instance), "/sys/kernel/tracing/instances/lab%d", getpid());
+	owner = getpid();
+	snprintf(instance, sizeof(instance), "/sys/kernel/tracing/instances/lab%d", owner);
 	__TEST_REQUIRE(!mkdir(instance, 0700), "Cannot create %s", instance);
 	atexit(trace_remove);
 
@@ -73,6 +77,20 @@ void trace_on(void)
 void trace_off(void)
 {
 	trace_set("tracing_on", "0");
+}
+
+/* The number of events so far, whether or not the buffer has kept them. */
+long trace_count(void)
+{
+	char path[PATH_MAX];
+	long count = 0;
+	int cpu;
+
+	for (cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+		snprintf(path, sizeof(path), "%s/per_cpu/cpu%d/stats", instance, cpu);
+		count += knob_read_key(path, "entries:") + knob_read_key(path, "overrun:");
+	}
+	return count;
 }
 
 /* Return the events so far as text, and forget them. None may be missing. */

@@ -13,5 +13,6 @@ void trace_event(const char *event, const char *filter);
 void trace_on(void);
 void trace_off(void);
 FILE *trace_consume(void);
+long trace_count(void);
 
 #endif /* LAB_TRACE_H */

@@ -18,6 +18,7 @@
 #include "aging_runner.h"
 #include "aging_vm.h"
 #include "cgroup_util.h"
+#include "../lib/async.h"
 #include "../lib/host.h"
 #include "../lib/knob.h"
 #include "lib/race.h"
@@ -34,6 +35,7 @@ static const char * const names[RACE_NR_EVENTS] = {
 	[RACE_AGE_IDLE]		= "marked_idle",
 	[RACE_KVM_AGING]	= "kvm_requests",
 	[RACE_SWAP_OUT]		= "swapped_out",
+	[RACE_ASYNC_FAULT]	= "async_faults",
 	[RACE_DELAY]		= "delays",
 	[RACE_SLOT_ADD]		= "slot_add",
 	[RACE_SLOT_MOVE]	= "slot_move",
@@ -77,6 +79,8 @@ static const char *find_excuse(enum race_event event)
 	switch (event) {
 	case RACE_AGE_WALK:
 		return host_walks_page_tables() ? NULL : "MGLRU walks no page tables on this CPU";
+	case RACE_ASYNC_FAULT:
+		return async_faults_excuse();
 	case RACE_DELAY:
 		return knob_exists(KNOB_LAB "one_in") && knob_read(KNOB_LAB "one_in") ?
 		       NULL : "the readers' windows are not widened";
@@ -90,7 +94,7 @@ static const char *find_excuse(enum race_event event)
 		return knob_exists(KNOB_NUMA_BALANCING) ? NULL : "the kernel has no NUMA balancing";
 	case RACE_NESTED:
 		return aging_vm_supported(AGING_VM_NESTED) ?
-		       NULL : "KVM ages no nested guest on this host";
+		       NULL : "KVM runs no nested guest on this host";
 	case RACE_MMU_SWITCH:
 		return aging_vm_supported(AGING_VM_HPT) ? NULL : "only powerpc has an HPT";
 	case RACE_FLIP_BATCHING:
@@ -125,11 +129,16 @@ static void read_kernel_counts(void)
 			continue;
 
 		now = keys[i] ? knob_vmstat(keys[i]) : knob_read(KNOB_LAB "delays");
+		if (i == RACE_SWAP_OUT)
+			now += knob_vmstat("zswpout");
 		if (!started)
 			first[i] = now;
 		race->counts[i] = now - first[i];
 	}
 	started = true;
+
+	if (race->wanted[RACE_ASYNC_FAULT])
+		race->counts[RACE_ASYNC_FAULT] = async_faults_count();
 }
 
 static bool everything_ran(void)
@@ -169,6 +178,8 @@ static void prepare(void)
 		race->wanted[i] = selected[i] && !excuses[i];
 	}
 
+	if (race->wanted[RACE_ASYNC_FAULT])
+		async_faults_start();
 	if (race->wanted[RACE_KSM])
 		knob_start_ksm();
 	if (race->wanted[RACE_NUMA_BALANCING])

@@ -64,7 +64,7 @@ static void open_pipe(int ends[2])
 		err(1, "pipe2");
 }
 
-/* ITEMS BYTES [REQUESTS] */
+/* ITEMS BYTES [REQUESTS [ROUND]] */
 static void do_client(const size_t *n)
 {
 	char line[128];
@@ -72,7 +72,7 @@ static void do_client(const size_t *n)
 
 	length = sprintf(line, "/bin/client %lu %zu %zu", seed, n[0], n[1]);
 	if (n[2])
-		sprintf(line + length, " %zu", n[2]);
+		sprintf(line + length, " %zu %zu", n[2], n[3]);
 
 	open_pipe(out);
 	finish(start(line, STDIN_FILENO, out[1]), "the client");
@@ -234,10 +234,10 @@ static const struct command {
 static void obey(const char *line)
 {
 	const struct command *command;
-	size_t n[3] = {};
+	size_t n[4] = {};
 	char name[16];
 
-	if (sscanf(line, "%lu %15s %zu %zu %zu", &seed, name, n, n + 1, n + 2) < 3)
+	if (sscanf(line, "%lu %15s %zu %zu %zu %zu", &seed, name, n, n + 1, n + 2, n + 3) < 3)
 		errx(1, "cannot parse '%s'", line);
 	for (command = commands; command->name && strcmp(command->name, name); command++)
 		;

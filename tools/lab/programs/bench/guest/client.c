@@ -4,7 +4,10 @@
  * every value that it reads.
  *
  *   client SEED ITEMS BYTES           store every item
- *   client SEED ITEMS BYTES REQUESTS  nine gets to a set; print the latencies
+ *   client SEED ITEMS BYTES REQUESTS ROUND
+ *                                     nine gets to a set; print the latencies
+ *
+ * Each round draws other keys, from the same order of popularity.
  */
 #include <stdio.h>
 #include <string.h>
@@ -76,13 +79,14 @@ static int compare(const void *a, const void *b)
 	return (*(uint64_t *)a > *(uint64_t *)b) - (*(uint64_t *)a < *(uint64_t *)b);
 }
 
-static void measure(size_t count)
+static void measure(size_t count, size_t round)
 {
 	uint64_t *times = allocate(count, sizeof(*times)), state = seed, elapsed;
 	struct zipf keys;
 	size_t i;
 
 	zipf_init(&keys, nr_items, &state);
+	state ^= round << 32;
 	elapsed = now();
 	for (i = 0; i < count; i++)
 		times[i] = request(zipf_next(&keys, &state), i % 10 == 9);
@@ -98,16 +102,16 @@ int main(int argc, char *argv[])
 {
 	size_t item;
 
-	if (argc != 4 && argc != 5)
-		errx(1, "usage: client SEED ITEMS BYTES [REQUESTS]");
+	if (argc != 4 && argc != 6)
+		errx(1, "usage: client SEED ITEMS BYTES [REQUESTS ROUND]");
 	seed = atol(argv[1]);
 	nr_items = atol(argv[2]);
 	item_size = atol(argv[3]) & ~7UL;
 	value = allocate(1, item_size);
 
 	connect_to_server();
-	if (argc == 5) {
-		measure(atol(argv[4]));
+	if (argc == 6) {
+		measure(atol(argv[4]), atol(argv[5]));
 	} else {
 		for (item = 0; item < nr_items; item++)
 			request(item, 1);

@@ -20,6 +20,7 @@ enum race_event {
 	RACE_AGE_IDLE,
 	RACE_KVM_AGING,
 	RACE_SWAP_OUT,
+	RACE_ASYNC_FAULT,
 	RACE_DELAY,
 
 	/* The partners, of which a run can select some. */

@@ -17,6 +17,7 @@
 
 #include "aging_vm.h"
 #include "cgroup_util.h"
+#include "../../lib/async.h"
 #include "../../lib/knob.h"
 #include "race.h"
 #include "ucall_common.h"
@@ -431,6 +432,7 @@ static void create_vm(bool nested)
 	int i, fd;
 
 	vm = aging_vm_create(nested ? AGING_VM_NESTED : AGING_VM_PLAIN);
+	async_faults_allow(vm->vcpus[0].vcpu);
 
 	/* Spend the run on the regions, not on the guest's code and page tables. */
 	TEST_ASSERT(!mlockall(MCL_CURRENT | MCL_ONFAULT), "mlockall() failed");
