@@ -182,7 +182,7 @@ class Workloads(Guests):
             raise ValueError("it never made the host swap")
         # mmu_stress runs with interrupts off.
         if (self.settings.swap.name == "disk" and run.arch.name == "x86" and figures["swap_in"]
-                and case.workload != "mmu_stress" and not figures["async_faults"]):
+                and case.workload != "mmu_stress" and not figures.get("async_faults")):
             raise ValueError("no page fault was asynchronous")
         if case.workload != "chase":
             return figures

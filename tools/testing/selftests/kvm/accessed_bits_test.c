@@ -169,26 +169,6 @@ static void test_victims(const void *params)
 	aging_mem_verify(mem);
 }
 
-/* Sum "Referenced" over the VMAs of @mem, in pages. */
-static long referenced_pages(struct aging_mem *mem)
-{
-	unsigned long start, end, base = (unsigned long)mem->base;
-	FILE *smaps = fopen("/proc/self/smaps", "r");
-	long kib, total = 0;
-	bool ours = false;
-	char line[256];
-
-	TEST_ASSERT(smaps, "Failed to open smaps");
-	while (fgets(line, sizeof(line), smaps)) {
-		if (sscanf(line, "%lx-%lx ", &start, &end) == 2)
-			ours = end > base && start < base + (size_t)mem->nr_pages * getpagesize();
-		else if (ours && sscanf(line, "Referenced: %ld", &kib) == 1)
-			total += kib;
-	}
-	fclose(smaps);
-	return total * SZ_1K / getpagesize();
-}
-
 static void test_referenced(const void *params)
 {
 	struct aging_mem *mem = create_mem(params, max(MIN_PAGES, ROLLUP_SIZE / getpagesize()));
@@ -202,10 +182,10 @@ static void test_referenced(const void *params)
 	TEST_ASSERT(all >= half && all <= half * 115 / 100, "smaps_rollup is wrong");
 
 	/* Reading must not have cleared anything. */
-	TEST_ASSERT_EQ(referenced_pages(mem), half);
+	TEST_ASSERT_EQ(aging_mem_referenced(mem), half);
 
 	knob_write(CLEAR_REFS, "%d", CLEAR_ALL);
-	TEST_ASSERT_EQ(referenced_pages(mem), 0);
+	TEST_ASSERT_EQ(aging_mem_referenced(mem), 0);
 }
 
 /* CLEAR_SOFT_DIRTY is left out: it invalidates all of KVM's mappings. */

@@ -43,9 +43,7 @@ static const struct layout layouts[] = {
 	{ "shmem", .shmem = true },
 	{ "many_slots", .many_slots = true },
 	{ "two_vms", .two_vms = true },
-#ifndef __aarch64__
 	{ "nested", AGING_VM_NESTED },
-#endif
 #ifdef __powerpc64__
 	{ "hpt", AGING_VM_HPT },
 #endif

@@ -129,9 +129,9 @@ static const struct layout layouts[] = {
 	{ "split_vmas", one_slot, .split_vmas = true },
 #ifdef __aarch64__
 	{ "el2", one_slot, .type = AGING_VM_EL2 },
-#else
-	{ "nested", one_slot, .type = AGING_VM_NESTED, .all_paths = true },
+	{ "nested_thp", one_slot, THP, AGING_VM_NESTED },
 #endif
+	{ "nested", one_slot, .type = AGING_VM_NESTED, .all_paths = true },
 #ifdef __powerpc64__
 	{ "hpt", one_slot, .type = AGING_VM_HPT, .all_paths = true },
 #endif
@@ -274,6 +274,11 @@ static void test_exact(const void *arg)
 
 	heat_all(mem, false);
 	check(mem);
+
+	if (p->observer == WALK) {
+		heat_all(mem, true);
+		aging_check_walk_clears(mem);
+	}
 
 	aging_mem_verify(mem);
 }

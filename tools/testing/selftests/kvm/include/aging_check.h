@@ -16,6 +16,9 @@ void aging_check_walk(struct aging_mem *mem);
 void aging_check_eviction(struct aging_mem *mem);
 void aging_check_idle(struct aging_mem *mem);
 
+/* Assert that the walk leaves no accessed bit.  This counts as an eviction above. */
+void aging_check_walk_clears(struct aging_mem *mem);
+
 /* Assert that idle page tracking saw exactly the hot folios used since cooling. */
 void aging_expect_accessed(struct aging_mem *mem);
 

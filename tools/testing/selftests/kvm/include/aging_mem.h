@@ -84,6 +84,9 @@ void aging_mem_verify(struct aging_mem *mem);
 int aging_mem_nr_memcgs(struct aging_mem *mem);
 void aging_mem_read_pagemap(struct aging_mem *mem);
 
+/* Sum smaps' "Referenced" over the VMAs of @mem, in pages. */
+long aging_mem_referenced(struct aging_mem *mem);
+
 /* Reset the folios' flags and generations, with MADV_COLD. */
 void aging_mem_deactivate(struct aging_mem *mem);
 

@@ -32,6 +32,7 @@ struct aging_slot {
 struct aging_vcpu {
 	struct kvm_vcpu *vcpu;
 	struct aging_queue *queue;
+	u64 offset;	/* from a gpa to the address at which this vCPU has it */
 };
 
 struct aging_vm {

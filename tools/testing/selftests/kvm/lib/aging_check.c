@@ -89,23 +89,12 @@ static void expect(struct aging_mem *mem, bool (*test)(u64 entry), int nr_done, 
 	TEST_ASSERT(!nr_wrong, "%d folios are wrong about being %s", nr_wrong, what);
 }
 
-static int count_idle(struct aging_mem *mem)
-{
-	int i, nr = 0;
-
-	for_each_folio(mem, i)
-		nr += page_has_flag(mem->pagemap[i], KPF_IDLE);
-	return nr;
-}
-
-/* Aging leaves a folio marked idle, so an accessed bit that it missed shows. */
+/* A folio loses PG_referenced when it is promoted, so smaps shows any bit that is left. */
 static void expect_bits_cleared(struct aging_mem *mem)
 {
-	int nr_wrong = count_idle(mem);
+	long nr_wrong = aging_mem_referenced(mem);
 
-	pages_update_idle(mem->pagemap, mem->nr_pages);
-	nr_wrong -= count_idle(mem);
-	TEST_ASSERT(!nr_wrong, "%d folios are wrong about being old again", nr_wrong);
+	TEST_ASSERT(!nr_wrong, "%ld folios are wrong about being old again", nr_wrong);
 }
 
 /* Leave the accesses in KVM's page tables and nowhere else. */
@@ -140,8 +129,21 @@ void aging_check_walk(struct aging_mem *mem)
 	}
 	aging_stats_end(mem);
 
+	aging_mem_cool(mem);
+}
+
+/* The walk promotes a folio the second time that it finds it young. */
+void aging_check_walk_clears(struct aging_mem *mem)
+{
+	int pass, memcg;
+
+	for (pass = 0; pass < 2; pass++) {
+		aging_flush_tlbs(mem);
+		aging_touch_hot(mem);
+		for (memcg = 0; memcg < aging_mem_nr_memcgs(mem); memcg++)
+			aging_age(memcg);
+	}
 	expect_bits_cleared(mem);
-	aging_mem_deactivate(mem);
 }
 
 void aging_check_eviction(struct aging_mem *mem)

@@ -43,6 +43,25 @@ void aging_mem_read_pagemap(struct aging_mem *mem)
 	pagemap_read(mem->base, mem->nr_pages, mem->pagemap);
 }
 
+long aging_mem_referenced(struct aging_mem *mem)
+{
+	unsigned long start, end, base = (unsigned long)mem->base;
+	FILE *smaps = fopen("/proc/self/smaps", "r");
+	long kib, total = 0;
+	bool ours = false;
+	char line[256];
+
+	TEST_ASSERT(smaps, "Failed to open smaps");
+	while (fgets(line, sizeof(line), smaps)) {
+		if (sscanf(line, "%lx-%lx ", &start, &end) == 2)
+			ours = end > base && start < base + (size_t)mem->nr_pages * getpagesize();
+		else if (ours && sscanf(line, "Referenced: %ld", &kib) == 1)
+			total += kib;
+	}
+	fclose(smaps);
+	return total * 1024 / getpagesize();
+}
+
 /* MGLRU ignores folios that wait in a per-CPU batch.  MADV_COLD drains ours. */
 static void drain_lru_batches(void)
 {

@@ -12,6 +12,9 @@
 #include "svm_util.h"
 #include "vmx.h"
 #endif
+#ifdef __aarch64__
+#include "nested.h"
+#endif
 #ifdef __powerpc64__
 #include "hpt.h"
 #include "nested.h"
@@ -180,12 +183,30 @@ bool aging_vm_supported(enum aging_vm_type type)
 	if (type == AGING_VM_EL2)
 		return kvm_has_cap(KVM_CAP_ARM_EL2);
 
-	/* KVM does not age the stage-2 tables that it builds for an L2. */
+	if (type == AGING_VM_NESTED)
+		return kvm_can_run_l2();
+
 	return type == AGING_VM_PLAIN;
 }
 
+/* L2 finds the memslots at other addresses than L1, so that a mix-up shows. */
 static void arch_start(struct aging_vm *vm)
 {
+	struct aging_vcpu *l2 = &vm->vcpus[1];
+	struct aging_slot *slot;
+
+	if (vm->type != AGING_VM_NESTED)
+		return;
+
+	l2->offset = 16 * AGING_GPA_BASE;
+	vm_enable_nested(vm->vm);
+
+	for (slot = vm->slots; slot < vm->slots + vm->nr_slots; slot++) {
+		arch_map(vm, slot->gpa + l2->offset, slot->size);
+		nested_map(vm->vm, slot->gpa + l2->offset, slot->gpa, slot->size);
+	}
+
+	vcpu_move_to_l2(l2->vcpu);
 }
 
 /* Dirty logging starts by write-protecting a memslot and flushing its range. */
@@ -203,6 +224,9 @@ void aging_vm_flush_tlb(struct aging_vm *vm)
 static bool arch_needs_lock(struct aging_vm *vm)
 {
 	char cmdline[4096];
+
+	if (vm->type == AGING_VM_NESTED)
+		return true;
 
 	TEST_ASSERT(read_text("/proc/cmdline", cmdline, sizeof(cmdline)) > 0,
 		    "Failed to read /proc/cmdline");
@@ -280,7 +304,7 @@ struct aging_vm *aging_vm_create(enum aging_vm_type type)
 
 #ifdef __aarch64__
 	/* The library gives EL2 to every VM that can have it, unless told not to. */
-	setenv("NV", type == AGING_VM_EL2 ? "1" : "0", true);
+	setenv("NV", type == AGING_VM_PLAIN ? "0" : "1", true);
 #endif
 
 	vm->type = type;
@@ -341,7 +365,7 @@ void aging_vcpu_access(struct aging_vcpu *vcpu, gpa_t gpa, u64 old, u64 new)
 {
 	struct aging_queue *queue = vcpu->queue;
 
-	queue->ops[queue->len].addr = (u64 *)gpa;
+	queue->ops[queue->len].addr = (u64 *)(gpa + vcpu->offset);
 	queue->ops[queue->len].old = old;
 	queue->ops[queue->len].new = new;
 
