@@ -37,7 +37,7 @@ def _at(module: str, function: str = "main", **options: object) -> Callable[[Set
 
 # What a target reads to have a cache, the series, a kernel and a booted host.
 _CACHE: Reads = (v.CACHE, v.XDG_CACHE_HOME)
-_SERIES: Reads = (v.FROM, v.TREE, v.KERNEL_SRC, *_CACHE)
+_SERIES: Reads = (v.FROM, v.TREE, v.KERNEL_SRC, v.JSON_C, *_CACHE)
 _KERNEL: Reads = (v.ARCH, v.FLAVOR, v.BASE, *_SERIES)
 _HOST: Reads = (*_KERNEL, v.MODE, v.SWAP, v.SWAP_MS, v.BUSYBOX)
 

@@ -4,8 +4,9 @@
 import shutil
 from pathlib import Path
 
-from ..core import cache, deps, files
+from ..core import cache, deps, files, variables
 from ..core.platforms import Arch
+from ..core.proc import LabError
 from ..core.settings import Settings
 from ..series import overlay
 from . import farm
@@ -17,16 +18,24 @@ FOLDER = f"tools/kvm/{NAME}"
 def _json_c(settings: Settings, arch: Arch) -> Path:
     """A folder with json-c's headers and its static library."""
     def fetch(new: Path) -> None:
-        root = deps.download(settings, ["libjson-c-dev"], arch=arch)
+        root = deps.download(settings, ["libjson-c-dev"], arch=arch, advice="set JSON_C")
         shutil.copytree(root / "usr/include/json-c", new)
         shutil.copy(next(root.glob("usr/lib/*/libjson-c.a")), new)
 
-    return cache.once(settings.cache.downloads / f"json-c-{arch.name}", fetch)
+    folder = (settings[variables.JSON_C]
+              or cache.once(settings.cache.downloads / f"json-c-{arch.name}", fetch))
+    for name in ("json.h", "libjson-c.a"):
+        if not (folder / name).is_file():
+            raise LabError(f"JSON_C: {folder} has no {name}")
+    return folder
 
 
 def make(tree: farm.Farm, out: Path, *args: str) -> str:
     """Run the tool's Makefile in a farm that has its source, and return the output."""
-    json_c = _json_c(tree.settings, tree.arch)
+    # A link keeps the user's path out of make and the shell.
+    json_c = tree.path / "json-c"
+    json_c.unlink(missing_ok=True)
+    json_c.symlink_to(_json_c(tree.settings, tree.arch))
     out.mkdir(exist_ok=True)
     return tree.make("--output-sync=line", "-C", FOLDER, f"O={out}", f"ARCH={tree.arch.name}",
                      f"CROSS_COMPILE={tree.arch.cross}", f"JSON_CFLAGS=-isystem {json_c}",

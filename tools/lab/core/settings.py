@@ -70,10 +70,14 @@ class Settings:
         """The modes of `arch` that MODE names, or all that can have SWAP."""
         elsewhere = {mode.name for other in self.arches if other != arch
                      for mode in other.modes}
-        return [platforms.mode(arch, name)
-                for name in self[variables.MODE] or (
-                    mode.name for mode in arch.modes if not (mode.bochs and self.swap.on_disk))
-                if name not in elsewhere]
+        named = [platforms.mode(arch, name) for name in self[variables.MODE]
+                 if name not in elsewhere]
+        for mode in named:
+            if mode.bochs and self.swap.on_disk:
+                raise LabError(f"MODE={mode.name} runs in Bochs, which has no disk: "
+                               f"leave out SWAP={self.swap.name}")
+        return named if self[variables.MODE] else [
+            mode for mode in arch.modes if not (mode.bochs and self.swap.on_disk)]
 
     def kernels(self) -> list[tuple[Arch, Flavor]]:
         """What ARCH and FLAVOR name."""

@@ -115,6 +115,8 @@ KERNEL_SRC = _Path("KERNEL_SRC=path", "a 7.3.y tarball or tree, in place of the 
 CACHE = _Path("CACHE=dir", "the cache (default: ~/.cache/kvm-aging)", path, None)
 XDG_CACHE_HOME = _Path("XDG_CACHE_HOME=dir", "in place of ~/.cache", path, None)
 BUSYBOX = _Path("BUSYBOX=file", "a static busybox for ARCH, in place of the download", file, None)
+JSON_C = _Path("JSON_C=dir", "json-c's headers and libjson-c.a for ARCH, in place of the download",
+               path, None)
 OUT = _Path("OUT=dir", "where to write", path, None)
 SWAP = Variable("SWAP=name", "zram (the default), disk, or zswap in front of a disk",
                 one_of("zram", "disk", "zswap"), "zram")

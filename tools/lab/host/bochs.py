@@ -35,8 +35,9 @@ def command(image: Path, initramfs: Path, arguments: str, cpu: str, mib: int,
     folder = initramfs.parent
     disc = folder / "disc"
     disc.mkdir()
-    for source, name in ((image, "kernel"), (initramfs, "root"), (deps.ISOLINUX, "isolinux.bin"),
-                         (deps.LDLINUX, "ldlinux.c32")):
+    for source, name in ((image, "kernel"), (initramfs, "root"),
+                         (Path(deps.ISOLINUX), "isolinux.bin"),
+                         (Path(deps.LDLINUX), "ldlinux.c32")):
         shutil.copy(source, disc / name)
     # A triple fault ends Bochs, where a reset would run the script again.
     (disc / "isolinux.cfg").write_text(f"default kernel initrd=root {arguments} reboot=t\n")

@@ -30,8 +30,7 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: 
     """Return the emulator's command line, with further `options` for QEMU's machine."""
     arch = kernel.arch
     if mode.bochs and (swap.on_disk or options):
-        raise LabError(f"MODE={mode.name} runs in Bochs, which cannot do this: "
-                       + (f"leave out SWAP={swap.name}" if swap.on_disk else "it needs QEMU"))
+        raise LabError(f"MODE={mode.name} runs in Bochs, and this needs QEMU's disks or plugins")
     deps.require(settings, deps.to_boot(arch, mode))
     root = initramfs.build(settings, arch, script, files, kernel.modules)
     # Log level 5 shows warnings. A panic reboots, which ends QEMU.

@@ -38,5 +38,6 @@ class AgentTables(Study):
         lines: dict[str, list[tuple[float, float]]] = {}
         for agent, _, (saved, page_ins, *_) in _rows(run):
             lines.setdefault(agent, []).append((round(saved), page_ins))
-        return {"plot": plot.lines(f"memcached on {run.arch.name}, emulated", "memory saved, %",
-                                   "page-ins", {name: sorted(line) for name, line in lines.items()})}
+        return {"plot": plot.lines(
+            f"memcached on {run.arch.name}, emulated", "memory saved, %", "page-ins",
+            {name: sorted(line) for name, line in lines.items()})}

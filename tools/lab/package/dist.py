@@ -41,7 +41,7 @@ To configure it, with KVM already in your .config:
   scripts/kconfig/merge_config.sh .config $DIST/{name}.config
 
 Documentation/virt/kvm/aging.rst in the patched source describes the feature.
-admin.md is for those who run the kernel: is it on, what does it gain, and how
+admin.md is for those who run the kernel: is it on, what each VM uses, and how
 to turn it off.
 """
 

@@ -242,7 +242,8 @@ MUTANTS = (
 )
 
 
-def select(settings: Settings, flavor: Flavor, mode: Mode, full: bool = True) -> list[Test]:
+def select(settings: Settings, flavor: Flavor, mode: Mode, full: bool = True,
+           swap: Swap = Swap()) -> list[Test]:
     """The TESTS for this host that T lets through, each with its command as text, and its swap."""
     chosen = []
     short = mode.bochs and not full and not settings[variables.T]
@@ -261,8 +262,8 @@ def select(settings: Settings, flavor: Flavor, mode: Mode, full: bool = True) ->
             if short and test.short:
                 command = f"{command.split()[0]} {test.short}"
             # Counted instructions say nothing while the host waits for a disk.
-            swap = test.swap or (Swap() if test.icount else settings.swap)
-            chosen.append(replace(test, command=command, swap=swap))
+            chosen.append(replace(test, command=command,
+                                  swap=test.swap or (Swap() if test.icount else swap)))
     return chosen
 
 

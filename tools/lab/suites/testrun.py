@@ -113,16 +113,16 @@ def modes(settings: Settings, arch: Arch, flavor: Flavor) -> list[Mode]:
 
 def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
          unit_tests: bool, full: bool = False) -> int:
-    plan = []
+    plan, named = [], settings[variables.FLAVOR]
     for arch, flavor in kernels:
-        boots: dict[tuple[Mode, bool, Swap | None, str], list[Test]] = {}
+        groups: dict[tuple[Mode, bool, Swap | None, str], list[Test]] = {}
         for mode in modes(settings, arch, flavor):
             # Of the default kernel, make test leaves only Bochs' tests undone.
-            if mode.bochs or not full or flavor.name != "default" or settings[variables.FLAVOR]:
-                for test in catalog.select(settings, flavor, mode, full):
-                    boots.setdefault((mode, test.icount, test.swap, test.append), []).append(test)
-        if boots:
-            plan.append((arch, flavor, [(mode, tests) for (mode, *_), tests in boots.items()]))
+            if mode.bochs or not full or flavor.name != "default" or named:
+                for test in catalog.select(settings, flavor, mode, full, settings.swap):
+                    groups.setdefault((mode, test.icount, test.swap, test.append), []).append(test)
+        if groups:
+            plan.append((arch, flavor, [(key[0], tests) for key, tests in groups.items()]))
     if not plan and not unit_tests:
         raise LabError("no test matches this ARCH, FLAVOR, MODE and T")
     if plan:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ...build import tool
+from ...build import tool, userspace
 from ...core import variables as v
 from ...core.platforms import Arch, Mode
 from ...core.settings import LAB
@@ -112,7 +112,7 @@ class Victims(Study):
     def files(self, arch: Arch) -> list[Path]:
         trace = self.settings.cache.scratch() / _RECORDED
         trace.write_bytes(lzma.decompress((LAB / f"traces/{_RECORDED}.xz").read_bytes()))
-        return [*super().files(arch), trace, tool.build(self.settings, arch)]
+        return [*super().files(arch), trace, *userspace.build(self.settings, arch, [tool.NAME])]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         # kswapd's cases lock all spare memory, and must not find the programs swappable.
@@ -175,7 +175,7 @@ class Victims(Study):
     def plots(self, run: Run) -> dict[str, str]:
         lines: dict[str, list[tuple[float, float]]] = {}
         for replay, sides in _results(run):
-            if replay.trace == "hotset" and replay.seed == 1 and not replay.way:
+            if replay.trace == "hotset" and replay.seed == 1 and replay.group in ("half", "room"):
                 for name, figures in sides.items():
                     lines.setdefault(name, []).append((replay.room, figures["page_ins"]))
                 lines.setdefault("exact LRU", []).append((replay.room, sides["series"]["exact"]))

@@ -126,11 +126,12 @@ class Counts(Rig):
         self.assertIn("flavor debug", self.make("cost", ARCH="powerpc", FLAVOR="debug"))
         self.assertEqual({boot.kernel.flavor.name for boot in self.boots}, {"debug"})
 
-    def test_the_demo_is_one_boot_of_one_kernel(self):
+    def test_the_demo_takes_one_kernel_and_ends_with_the_tool(self):
         text = self.make("demo", ARCH="x86")
         self.assertEqual(cells(text, "THP", "reclaim"), ["125", "125", "100", "1.00x"])
         self.assertEqual((len(self.boots), list(self.saved()[0].header["kernels"])),
-                         (1, ["series"]))
+                         (2, ["series"]))
+        self.assertIn("watch -v", self.boots[-1].script)
 
 
 class Stall(Rig):

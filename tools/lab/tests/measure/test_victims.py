@@ -16,7 +16,7 @@ STUDY = Victims(Settings({}))
 
 def run_with(series, exact=1000, arch=X86):
     """The classic LRU has 1,000 page-ins in every case, and the base 2,000."""
-    page_ins = {"classic": 1000, "base": 2000, "series": series}
+    page_ins = {"classic": 1000, "base": 2000, "series": series, "series alone": series}
     return invent(STUDY, arch, arch.modes[0], lambda case: {
         "page_ins": page_ins[case.side.name], "exact": exact, "room": 500, "neighbour": 7})
 
@@ -46,7 +46,7 @@ class Goals(unittest.TestCase):
         run = run_with(1500)
         run.samples = [sample for sample in run.samples if sample["side"] != "classic"]
         self.assertEqual({goal.reference[0] for goal in STUDY.goals(run)},
-                         {"base", "the busy one's"})
+                         {"base", "the busy one's", "series alone"})
 
     def test_only_the_classic_side_has_mglru_off(self):
         for case in STUDY.cases(X86, X86.modes[0]):

@@ -8,6 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from lab.core import proc
 from lab.core.proc import LabError
 from lab.core.settings import LAB
 from lab.package import deb
@@ -18,12 +19,18 @@ bindeb-pkg: bzImage
 \tcat build/.config build/arch/x86/boot/bzImage >linux-image$(LOCALVERSION)_$(KDEB_PKGVERSION).deb
 \ttouch linux-libc-dev_1.deb
 """
+_TOOL = """
+install:
+\tinstall -D $(JSON_LIBS) $(DESTDIR)/usr/bin/kvm_mem
+\tinstall -D -m 644 Makefile $(DESTDIR)/usr/share/man/man8/kvm_mem.8
+"""
 
 
 class Deb(LabTest):
     def setUp(self):
         super().setUp()
-        put(self.source, {"Makefile": MAKEFILE + _BINDEB})
+        put(self.source, {"Makefile": MAKEFILE + _BINDEB, "tools/kvm/kvm_mem/Makefile": _TOOL})
+        put(self.home, {"json c/json.h": "", "json c/libjson-c.a": ""})
         put(self.repo, {"VERSION": "2.5\n"})
         for name in ("dpkg-buildpackage", "dh_prep", "kmod"):
             self.program(name, "")
@@ -31,11 +38,15 @@ class Deb(LabTest):
 
     def test_packages_the_series_with_the_users_configuration(self):
         self.config.write_text("CONFIG_X86_64=y\nCONFIG_MINE=m\nCONFIG_LRU_GEN=y\n")
-        status, out, err = self.attempt("deb", f"CONFIG={self.config}", f"OUT={self.home}/out")
+        status, out, err = self.attempt("deb", f"CONFIG={self.config}", f"OUT={self.home}/out",
+                                        f"JSON_C={self.home}/json c")
         package = self.home / "out/linux-image-kvm-aging_7.3.8+aging2.5-1.deb"
-        self.assertEqual((status, out), (0, f"{package}\n"), err)
+        tool = self.home / "out/kvm-mem_7.3.8+aging2.5-1_amd64.deb"
+        self.assertEqual((status, out), (0, f"{package}\n{tool}\n"), err)
+        self.assertRegex(proc.output(["dpkg-deb", "-c", tool]), r"(?s)bin/kvm_mem\n.*kvm_mem.8.gz")
         self.assertIn("will lack CONFIG_LRU_GEN_SECONDARY_MMU=y", err)
-        self.assertTrue(package.read_text().startswith(self.config.read_text() + "int fixed;"))
+        self.assertTrue(package.read_text().startswith(
+            self.config.read_text() + "CONFIG_IDLE_PAGE_TRACKING=y\nint fixed;"))
 
     def test_bad_configuration(self):
         for text, message in (("CONFIG_LRU_GEN=y\n", "not the whole configuration"),

@@ -29,9 +29,9 @@ class Runners(Rig):
             self.enterContext(mock.patch(f"lab.{name}", fake))
         self.prints = lambda boot, test: ["1..1", "ok 1 a"]
 
-    def qemu(self, settings, kernel, mode, script, files, icount, memory, append, options):
+    def qemu(self, settings, kernel, mode, script, files, icount, memory, append, options, swap):
         host = mock.Mock(kernel=kernel, mode=mode, script=script, files=[*map(str, files)],
-                         icount=icount, append=append, options=options)
+                         icount=icount, append=append, options=options, swap=swap)
         self.boots.append(host)
         lines = [line for test in re.findall(r"lab: status %d of (\S+)\\n", script)
                  for line in (*self.prints(host, test), f"lab: status 0 of {test}")]
@@ -54,10 +54,43 @@ class Runners(Rig):
         self.assertCountEqual([(host.icount, "kill" in host.script) for host in self.boots],
                               [(True, True), (False, False)])
 
+    def test_bochs_gets_a_short_run_and_the_rest_in_test_full(self):
+        def scripts(target, **variables):
+            self.boots.clear()
+            self.make(target, ARCH="x86", **variables)
+            return {host.mode.name: host.script for host in self.boots
+                    if host.kernel.flavor.name == "default" and not host.icount}
+
+        with mock.patch("lab.suites.testrun._unit_tests"):
+            short = scripts("test", MODE="ept")["ept"]
+        self.assertEqual(re.findall(r"of (\S+)\\n", short),
+                         ["lru_gen_enabled", "lru_gen_aging_test"])
+        self.assertIn("eviction_test", scripts("test", MODE="ept", T="eviction")["ept"])
+        full = scripts("test-full")
+        self.assertEqual(sorted(full), ["ept", "ept-noad"])
+        self.assertIn("( lru_gen_aging_test  )", full["ept"])
+
+    def test_swap_reaches_the_tests_that_can_have_it(self):
+        self.make("test", ARCH="x86", SWAP="zswap", SWAP_MS="3",
+                  T="eviction,field_kill,slow_disk_swap")
+        self.assertCountEqual([(host.mode.name, str(host.swap)) for host in self.boots], [
+            ("tdp", "zswap, 3 ms a request"), ("shadow", "zswap, 3 ms a request"), ("tdp", "zram"),
+            ("tdp", "disk, 10 ms a request")])
+
+    def test_swap_that_cannot_be_had_is_refused(self):
+        for target, variables, message in (
+                ("test", {"SWAP_MS": "3", "T": "eviction"}, "add SWAP=disk"),
+                ("test", {"SWAP": "ssd"}, "unknown SWAP"),
+                ("stress", {"SWAP": "disk", "MODE": "ept"}, "Bochs"),
+                ("cost", {"SWAP": "disk"}, "counts instructions")):
+            with self.assertRaisesRegex(LabError, message):
+                self.make(target, ARCH="x86", **variables)
+        self.assertFalse(self.boots)
+
     def test_a_failed_build_or_boot_is_one_failure(self):
         for step, name in (("build", "build.kernel.build"), ("boot", "host.boot.command")):
             with mock.patch(f"lab.{name}", side_effect=LabError("why")):
-                text = self.make("test-full", ARCH="x86", T="enabled")
+                text = self.make("test-full", ARCH="x86", MODE="tdp", T="enabled")
             self.assertIn(f"FAIL x86-nobatch {step}: why\n", text)
             self.assertEqual((self.status, text.splitlines()[-1]),
                              (1, "0 passed, 2 failed, 0 skipped"))
@@ -85,8 +118,8 @@ class Runners(Rig):
         caught = ["3 folios are wrong about being young", "[    1.000000] WARNING: x"]
         self.prints = lambda host, test: ["lab: mutated", *caught * (host.mode.name == "pkvm")]
         text = self.make("mutants", ARCH="all", T="fallback_skipped")
-        self.assertRegex(text, "MISSED x86 .* it survived: see .*\nCAUGHT arm64 .*being young\n")
-        self.assertEqual((self.status, text.splitlines()[-1]), (1, "1 caught, 2 missed"))
+        self.assertRegex(text, "MISSED x86/tdp .* it survived: .*\nCAUGHT arm64/pkvm .*young\n")
+        self.assertEqual((self.status, text.splitlines()[-1]), (1, "1 caught, 3 missed"))
         self.assertEqual({(host.kernel.flavor.name, *host.files) for host in self.boots},
                          {("mutants", "kvm/lru_gen_aging_test")})
 

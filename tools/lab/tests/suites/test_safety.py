@@ -59,7 +59,8 @@ class Safety(unittest.TestCase):
 
     def test_every_mutant_has_its_program(self):
         for mutant in catalog.MUTANTS:
-            self.assertEqual(len(catalog.program_of(mutant)), 1, mutant)
+            self.assertIn(mutant.test.split()[0],
+                          [name.rpartition("/")[2] for name in catalog.program_of(mutant)])
 
     def test_bad_minutes_and_seeds_are_refused(self):
         for value in ("0", "-1", "1.5", "x", str(2**31)):

@@ -51,6 +51,14 @@ class Boot(unittest.TestCase):
             console = self.boot(f"echo 'x[   12.000000] {message}'; echo; echo lab: end 0")
             self.assertIn(message, console.problem)
 
+    def test_bochs_own_warning_hides_no_other(self):
+        excused = "".join(f"echo '[    0.000000] {line}'; " for line in (
+            "WARNING: arch/x86/kernel/cpu/topology_common.c:95 at parse_legacy+0xaf/0xc0",
+            "Call Trace:", "---[ end trace 0 ]---"))
+        self.assertIsNone(self.boot(excused + "echo lab: end 0").problem)
+        self.assertIn("WARNING: x", self.boot(
+            excused + "echo '[    1.000000] WARNING: x'; echo lab: end 0").problem)
+
     def in_host(self, *commands):
         arch = platforms.ARCHES["x86"]
         built = mock.Mock(arch=arch, flavor=platforms.flavor(arch, "default"))

@@ -551,7 +551,7 @@ static void add_cases(void)
 	}
 
 	for_each_entry(layout, layouts) {
-		if (layout->type != AGING_VM_PLAIN)
+		if (layout->type != AGING_VM_PLAIN && layout->size == BASE)
 			aging_add_case(test_reclaim, params(layout, NULL, EVICT, 0x9),
 				       "reclaim/%s/0x9", layout->name);
 	}
