@@ -30,7 +30,7 @@ _IPS = 50_000_000
 
 
 def command(image: Path, initramfs: Path, arguments: str, cpu: str, mib: int,
-            icount: bool) -> list[str]:
+            icount: bool, cpus: int) -> list[str]:
     """Bochs loads no kernel by itself, so this makes a CD, beside `initramfs`."""
     folder = initramfs.parent
     disc = folder / "disc"
@@ -39,12 +39,14 @@ def command(image: Path, initramfs: Path, arguments: str, cpu: str, mib: int,
                          (Path(deps.ISOLINUX), "isolinux.bin"),
                          (Path(deps.LDLINUX), "ldlinux.c32")):
         shutil.copy(source, disc / name)
+    # Its serial port really takes its time.
+    arguments = arguments.replace("ttyS0", "ttyS0,115200")
     # A triple fault ends Bochs, where a reset would run the script again.
     (disc / "isolinux.cfg").write_text(f"default kernel initrd=root {arguments} reboot=t\n")
     proc.output(["xorriso", "-as", "mkisofs", "-o", "host.iso", "-b", "isolinux.bin",
                  "-no-emul-boot", "-boot-load-size", "4", "-boot-info-table", "disc"], folder)
     (folder / "bochsrc").write_text(_CONFIG.format(
-        mib=mib, cpu=cpu, cpus=1 if icount else 2, ips=10**9 if icount else _IPS,
+        mib=mib, cpu=cpu, cpus=cpus, ips=10**9 if icount else _IPS,
         bios=deps.BOCHS_BIOS, vga=deps.VGA_BIOS))
     # Debian's Bochs starts in its debugger.
     (folder / "continue").write_text("c\n")

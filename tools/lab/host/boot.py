@@ -26,7 +26,7 @@ class CutShort(LabError):
 
 def command(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: Sequence[Path],
             icount: bool = False, memory: str = "2G", append: str = "",
-            options: Sequence[str] = (), swap: Swap = Swap()) -> list[str]:
+            options: Sequence[str] = (), swap: Swap = Swap(), smp: bool = True) -> list[str]:
     """Return the emulator's command line, with further `options` for QEMU's machine."""
     arch = kernel.arch
     if mode.bochs and (swap.on_disk or options):
@@ -42,7 +42,8 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: 
         arguments += " no_timer_check"
     mib = int(memory[:-1]) << 10 * memory.endswith("G")
     if mode.bochs:
-        return bochs.command(kernel.image, root, arguments, mode.cpu, mib, icount)
+        return bochs.command(kernel.image, root, arguments, mode.cpu, mib, icount,
+                             2 if smp and not icount else 1)
     clock = ["-icount", "shift=0,sleep=off"] if icount else []
     qemu = [arch.qemu, "-M", arch.board, "-cpu", mode.cpu, "-m", memory,
             "-smp", "1" if icount else "2", *clock, *options,
@@ -107,13 +108,15 @@ def run(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: Sequ
         name: str = "boot", icount: bool = False, memory: str = "2G", append: str = "",
         timeout: float = 300, on_line: OnLine | None = None, options: Sequence[str] = (),
         renew: str = "", check: bool = True, log: Path | None = None,
-        swap: Swap = Swap()) -> Console:
+        swap: Swap = Swap(), smp: bool = True) -> Console:
     """Run `script` under "sh -e", with `files` in /bin.
 
     There are two CPUs. With `icount` there is one, and a nanosecond is one instruction.
+    Without `smp`, Bochs has one too, which makes it ten times as fast.
     With `check`, a hang, a panic, a warning or a failing script raises LabError.
     """
-    qemu = command(settings, kernel, mode, script, files, icount, memory, append, options, swap)
+    qemu = command(settings, kernel, mode, script, files, icount, memory, append, options, swap,
+                   smp)
     console = watch(qemu, log or new_log(settings, name, kernel, mode),
                     timeout * kernel.flavor.slowdown * mode.slowdown, on_line, renew)
     if check and console.problem:

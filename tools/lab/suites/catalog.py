@@ -37,6 +37,7 @@ class Test:
     # Bochs is slower still. Without T, make test runs only the tests that have this there.
     short: str | None = None          # their arguments
     swap: Swap | None = None          # if not SWAP's
+    smp: bool = False                 # it needs two CPUs, which Bochs gives only on request
     append: str = ""                  # kernel arguments
     needs: tuple[str, ...] = ()       # further programs
     # A check of its output that cannot be made in the host. It returns what is wrong.
@@ -74,7 +75,9 @@ TESTS = (
     _test("kvm/aging_vm_churn_test", tap=True, seconds=300, not_on=_DEBUG),
     _test("kvm/damon_aging_test", tap=True, not_on=_DEBUG),
     _test("kvm/accessed_bits_test", tap=True, seconds=400, on_debug="'*/anon/mglru'"),
-    _test("kvm/eviction_test", tap=True, seconds=600, modes=(), on_debug="'*/anon/*'"),
+    _test("kvm/eviction_test", "'[!r]*'", tap=True, seconds=300, modes=(), on_debug="'b*/anon/*'"),
+    _test("kvm/eviction_test", "'race/*'", "eviction_test_race", tap=True, seconds=600, modes=(),
+          on_debug="'race/anon/*'", smp=True),
     _test("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
@@ -91,7 +94,7 @@ TESTS = (
     _test("kvm/demand_paging_test", "-u MISSING -b 8M -v 2", modes=_UNNESTED, not_on=_DEBUG),
     _test("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10", modes=_UNNESTED,
           not_on=_DEBUG),
-    _test(STRESS, "-s 1 -t 10", seconds=240, modes=()),
+    _test(STRESS, "-s 1 -t 10", seconds=240, modes=(), smp=True),
     _test(STRESS, "-s 1 -t 3 -p vm_close,ksm,dontneed,punch_hole", "field_close_ksm_discard",
           seconds=240, modes=_ONCE, not_on=("nobatch",)),
     _field("reported_free", "reported_free/*", not_on=_DEBUG),
@@ -168,6 +171,7 @@ class Mutant:
     delays: str = ""    # for a race: commands that widen its window
     mode: str = ""      # if it needs one
     icount: bool = False
+    smp: bool = False
 
 
 _ALL = tuple(platforms.ARCHES)
@@ -185,7 +189,7 @@ def _wrong(name: str, case: str, arches: tuple[str, ...] = _ALL,
 
 def _race(name: str, arches: tuple[str, ...], partners: str, symptom: str,
           delays: str) -> Mutant:
-    return Mutant(name, arches, f"stress -p {partners}", symptom, delays)
+    return Mutant(name, arches, f"stress -p {partners}", symptom, delays, smp=True)
 
 
 def _stale(name: str, cases: str, mode: str) -> Mutant:
@@ -229,7 +233,7 @@ MUTANTS = (
     _stale("deferred_tlbi_skipped", "parts_of_tables/discard", "fwb"),
     _stale("deferred_tlbi_skipped", "one_table/discard", "vhe"),
     _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),
-    *(Mutant(name, _ALL, "eviction_test race/anon/pageout", _LOST_WRITE) for name in (
+    *(Mutant(name, _ALL, "eviction_test race/anon/pageout", _LOST_WRITE, smp=True) for name in (
         "batch_flush_skipped", "batch_flushed_late", "span_left_out", "listed_page_remapped")),
     *(Mutant(name, ("x86",), f"tool_memory memory/{case}", "The working set is wrong", mode="tdp")
       for name, case in (("idle_flag_kept", "aging"), ("last_request_dropped", "base"))),

@@ -64,7 +64,8 @@ def _try(settings: Settings, built: Kernel, mutant: Mutant, mode: Mode) -> bool:
     arch = built.arch
     programs = userspace.build(settings, arch, catalog.program_of(mutant))
     console = boot.run(settings, built, mode, script(mutant), programs, f"mutant-{mutant.name}",
-                       icount=mutant.icount, timeout=4 * _RACE_SECONDS, check=False)
+                       icount=mutant.icount, timeout=4 * _RACE_SECONDS, check=False,
+                       smp=mutant.smp)
     caught, why = judge(mutant, console)
     print(f"{'CAUGHT' if caught else 'MISSED'} {arch.name}/{mode.name} {mutant.name} "
           f"by '{mutant.test}': {why}" + f": see {console.log}" * (not caught),

@@ -81,7 +81,7 @@ def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
     listener = Listener(tests, lambda name, results: tally.add(where, name, results, log), settings)
     console = boot.run(settings, built, mode, script(tests), programs,
                        icount=tests[0].icount, timeout=seconds(tests), on_line=listener.feed,
-                       check=False, log=log, swap=swap, append=tests[0].append)
+                       check=False, log=log, swap=swap, append=tests[0].append, smp=tests[0].smp)
     if console.stale_breakpoint and not again:
         # After the last test, the host was still waiting for late warnings.
         rest = listener.waiting or tests[-1:]
@@ -115,12 +115,13 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
          unit_tests: bool, full: bool = False) -> int:
     plan, named = [], settings[variables.FLAVOR]
     for arch, flavor in kernels:
-        groups: dict[tuple[Mode, bool, Swap | None, str], list[Test]] = {}
+        groups: dict[tuple[Mode, bool, Swap | None, str, bool], list[Test]] = {}
         for mode in modes(settings, arch, flavor):
             # Of the default kernel, make test leaves only Bochs' tests undone.
             if mode.bochs or not full or flavor.name != "default" or named:
                 for test in catalog.select(settings, flavor, mode, full, settings.swap):
-                    groups.setdefault((mode, test.icount, test.swap, test.append), []).append(test)
+                    key = (mode, test.icount, test.swap, test.append, test.smp and mode.bochs)
+                    groups.setdefault(key, []).append(test)
         if groups:
             plan.append((arch, flavor, [(key[0], tests) for key, tests in groups.items()]))
     if not plan and not unit_tests:

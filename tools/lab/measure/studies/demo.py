@@ -27,11 +27,11 @@ class Demo(Counting):
 
     def finish(self, arch: Arch, mode: Mode) -> None:
         built = kernel.build(self.settings, arch)
-        programs = userspace.build(self.settings, arch, ["lab/measure/watch", tool.NAME])
+        programs = userspace.build(self.settings, arch, ["lab/measure/wss", tool.NAME])
         print(f"\nkvm_mem wss, then kvm_mem, in the emulated {arch.name} host. "
               "The guest has 64 MiB, and uses a quarter:\n", flush=True)
         boot.run(self.settings, built, mode,
-                 f"watch -v -n {(64 << 20) // arch.page_size} | grep -v '^Random seed'", programs,
+                 f"wss -v -n {(64 << 20) // arch.page_size} | grep -v '^Random seed'", programs,
                  icount=True, on_line=print)
 
     def tables(self, run: Run) -> dict[str, Table]:

@@ -131,7 +131,7 @@ class Counts(Rig):
         self.assertEqual(cells(text, "THP", "reclaim"), ["125", "125", "100", "1.00x"])
         self.assertEqual((len(self.boots), list(self.saved()[0].header["kernels"])),
                          (2, ["series"]))
-        self.assertIn("watch -v", self.boots[-1].script)
+        self.assertIn("wss -v", self.boots[-1].script)
 
 
 class Stall(Rig):

@@ -29,7 +29,8 @@ class Runners(Rig):
             self.enterContext(mock.patch(f"lab.{name}", fake))
         self.prints = lambda boot, test: ["1..1", "ok 1 a"]
 
-    def qemu(self, settings, kernel, mode, script, files, icount, memory, append, options, swap):
+    def qemu(self, settings, kernel, mode, script, files, icount, memory, append, options, swap,
+             smp):
         host = mock.Mock(kernel=kernel, mode=mode, script=script, files=[*map(str, files)],
                          icount=icount, append=append, options=options, swap=swap)
         self.boots.append(host)
@@ -58,8 +59,11 @@ class Runners(Rig):
         def scripts(target, **variables):
             self.boots.clear()
             self.make(target, ARCH="x86", **variables)
-            return {host.mode.name: host.script for host in self.boots
-                    if host.kernel.flavor.name == "default" and not host.icount}
+            found = {}
+            for host in self.boots:
+                if host.kernel.flavor.name == "default":
+                    found[host.mode.name] = found.get(host.mode.name, "") + host.script
+            return found
 
         with mock.patch("lab.suites.testrun._unit_tests"):
             short = scripts("test", MODE="ept")["ept"]

@@ -83,6 +83,9 @@ u64 aging_vcpu_nr_passes(struct aging_vcpu *vcpu);
  */
 void aging_vm_flush_tlb(struct aging_vm *vm);
 
+/* Whether aging makes the next access take such a fault all the same. */
+bool aging_vm_faults_after_aging(struct aging_vm *vm);
+
 bool aging_vm_has_stat(struct aging_vm *vm, const char *name);
 
 /* Returns false if KVM has no aging statistics. */

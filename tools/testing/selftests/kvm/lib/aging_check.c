@@ -36,6 +36,11 @@ bool aging_stats_end(struct aging_mem *mem)
 	return true;
 }
 
+static bool faults_after_aging(struct aging_mem *mem)
+{
+	return mem->nr_vms && aging_vm_faults_after_aging(mem->vms[0]);
+}
+
 static bool folio_is_hot(struct aging_mem *mem, int first)
 {
 	int i;
@@ -107,7 +112,8 @@ static void touch_unnoticed(struct aging_mem *mem)
 
 	aging_flush_tlbs(mem);
 	aging_touch_hot(mem);
-	expect(mem, is_referenced, 0, false, "referenced by a fault");
+	if (!faults_after_aging(mem))
+		expect(mem, is_referenced, 0, false, "referenced by a fault");
 }
 
 /*
@@ -119,6 +125,7 @@ void aging_check_walk(struct aging_mem *mem)
 {
 	int memcg, nr = aging_mem_nr_memcgs(mem);
 
+	AGING_REQUIRE(!faults_after_aging(mem), "the guest's faults set PG_referenced before the walk");
 	touch_unnoticed(mem);
 
 	/* One memcg's walk must leave the accessed bits of the next one's pages. */

@@ -434,6 +434,17 @@ bool aging_vm_read_stats(struct aging_vm *vm, struct aging_stats *stats)
 	return true;
 }
 
+/* Without A/D bits in EPT, only L1's accesses are restored by the fast path. */
+bool aging_vm_faults_after_aging(struct aging_vm *vm)
+{
+#ifdef __x86_64__
+	return vm->type == AGING_VM_NESTED && host_cpu_is_intel &&
+	       get_kvm_intel_param_bool("ept") && !get_kvm_intel_param_bool("eptad");
+#else
+	return false;
+#endif
+}
+
 bool aging_vm_needs_lock(struct aging_vm *vm)
 {
 	return !aging_lockless_allowed() || arch_needs_lock(vm);

@@ -20,8 +20,8 @@ def _per_page(figures: Figures) -> float:
     return 1000 * figures["cpu_us"] / figures["resident"]
 
 
-class Watch(Study):
-    program = "watch"
+class Wss(Study):
+    program = "wss"
     unit = "Emulated instructions, and bits of kvm_mem's own memory, for a resident page:"
 
     def files(self, arch: Arch) -> list[Path]:
@@ -31,7 +31,7 @@ class Watch(Study):
         for side, sizes in ((BASE, [_USUAL]), (SERIES, [_USUAL, *_LARGER.values()])):
             for each in sizes:
                 pages = (each["mib"] << 20) // arch.page_size
-                yield Case(side, {**each}, f"watch -c {each['vms']} -n {pages}", seconds=40)
+                yield Case(side, {**each}, f"wss -c {each['vms']} -n {pages}", seconds=40)
 
     def goals(self, run: Run) -> Iterator[Goal]:
         usual, large = (run.find("series", **each) for each in (_USUAL, *_LARGER.values())[:2])

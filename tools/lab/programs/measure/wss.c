@@ -48,7 +48,7 @@ static void measure(struct workload *w)
 	tool_expect(&tool, "VmHWM:");
 	getrusage(RUSAGE_CHILDREN, &usage);
 
-	printf("watch: cpu_us=%ld peak_kib=%ld resident=%ld used=%ld\n",
+	printf("wss: cpu_us=%ld peak_kib=%ld resident=%ld used=%ld\n",
 	       (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 + usage.ru_utime.tv_usec +
 	       usage.ru_stime.tv_usec, atol(strstr(tool.output, "VmHWM:") + strlen("VmHWM:")),
 	       tool_sum(&tool, "resident_bytes") / w->page_size,
