@@ -316,12 +316,16 @@ static void test_batching(const void *arg)
 		TEST_ASSERT(requests >= mem->nr_pages, "Expected a request for each page");
 		TEST_ASSERT_EQ(mem->stats[0].pages, requests);
 	} else if (p->observer == WALK) {
-		/* There are three batches, and a hot one is tested and then cleared. */
-		TEST_ASSERT(requests <= 2 * 3, "Expected two requests for each hot batch");
+		/*
+		 * There are three batches, and a hot one is tested and then
+		 * cleared.  VMX has a memslot of its own, for the APIC's page.
+		 */
+		TEST_ASSERT(requests <= 2 * 3 + 1, "Expected two requests for each hot batch");
 
 		heat_all(mem, false);
 		aging_check_walk(mem);
-		TEST_ASSERT(report_requests(mem) <= 3, "Expected one request for each idle batch");
+		TEST_ASSERT(report_requests(mem) <= 3 + 1,
+			    "Expected one request for each idle batch");
 	} else {
 		/* Look-around asks about its target alone before it asks for a batch. */
 		TEST_ASSERT(mem->stats[0].pages >= 3 * requests, "Look-around did not batch");

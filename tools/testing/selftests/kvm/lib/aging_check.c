@@ -38,7 +38,13 @@ bool aging_stats_end(struct aging_mem *mem)
 
 static bool faults_after_aging(struct aging_mem *mem)
 {
-	return mem->nr_vms && aging_vm_faults_after_aging(mem->vms[0]);
+	int i;
+
+	for (i = 0; i < mem->nr_vms; i++) {
+		if (aging_vm_faults_after_aging(mem->vms[i]))
+			return true;
+	}
+	return false;
 }
 
 static bool folio_is_hot(struct aging_mem *mem, int first)
