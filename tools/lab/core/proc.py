@@ -21,7 +21,8 @@ _INHERITED = ("PATH", "HOME", "TMPDIR")
 
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-_children: set["subprocess.Popen[bytes]"] = set()
+# Each with the signal that ends it.
+_children: dict["subprocess.Popen[bytes]", int] = {}
 # No Event: a second signal can arrive while the first one's handler holds its lock.
 _stopping = False
 
@@ -66,17 +67,19 @@ def clean_env(**extra: str) -> dict[str, str]:
 
 
 def start(command: Command, stdin: int | None = subprocess.DEVNULL,
-          env: Mapping[str, str] | None = None, **options: Any) -> "subprocess.Popen[bytes]":
-    """Start a process that stop_all() will end."""
+          env: Mapping[str, str] | None = None, stop: int = signal.SIGTERM,
+          **options: Any) -> "subprocess.Popen[bytes]":
+    """Start a process that stop_all() will end, with the signal `stop`."""
     if _stopping:
         raise LabError("interrupted")
     try:
         child = subprocess.Popen(command, stdin=stdin, env=env or clean_env(), **options)
     except FileNotFoundError as error:
         raise LabError(f"cannot find {error.filename}") from error
-    _children.difference_update(
-        [old for old in list(_children) if old.returncode is not None])
-    _children.add(child)
+    for old in list(_children):
+        if old.returncode is not None:
+            _children.pop(old, None)
+    _children[child] = stop
     return child
 
 
@@ -84,8 +87,8 @@ def stop_all() -> None:
     """End the processes of every thread, and let none start another."""
     global _stopping
     _stopping = True
-    for child in list(_children):
-        child.terminate()
+    for child, stop in list(_children.items()):
+        child.send_signal(stop)
 
 
 @contextmanager

@@ -4,6 +4,7 @@
 import os
 import select
 import shlex
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -70,7 +71,8 @@ def watch(qemu: Sequence[str], log: Path, timeout: float,
     """
     console = Console(log)
     deadline = time.monotonic() + timeout
-    child = proc.start(qemu, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    # Bochs takes no notice of SIGTERM.
+    child = proc.start(qemu, stop=signal.SIGKILL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     assert child.stdout
     pending = b""
     with child, log.open("wb", buffering=0) as out:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """make shell: an interactive shell in an emulated host."""
 
+import signal
+
 from ..build import kernel, userspace
 from ..core import deps, proc, variables
 from ..core.proc import LabError, say
@@ -25,7 +27,8 @@ def main(settings: Settings) -> int:
                             catalog.programs(catalog.select(settings, flavor, mode)))
     programs = [*(path for path in tests if path.name not in names), *given]
     qemu = boot.command(settings, built, mode, "setsid -c sh -i || true", programs,
-                        swap=settings.swap)
+                        swap=settings.swap, smp=False)
     say(f"In /bin: {' '.join(path.name for path in programs)}\n"
         "Leave with 'exit'" + ", or with Ctrl-A X" * (not mode.bochs) + ".")
-    return proc.start(qemu, stdin=None).wait()
+    stop = signal.SIGKILL if mode.bochs else signal.SIGTERM
+    return proc.start(qemu, stdin=None, stop=stop).wait()

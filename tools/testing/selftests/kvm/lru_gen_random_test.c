@@ -138,7 +138,7 @@ static void check_path(struct aging_mem *mem, bool batched, bool lockless)
 	aging_mem_populate(mem);
 	aging_mem_cool(mem);
 
-	if (features & LRU_GEN_MM_WALK) {
+	if ((features & LRU_GEN_MM_WALK) && !aging_faults_after_aging(mem)) {
 		draw_hot_set(mem);
 		aging_check_walk(mem);
 	}

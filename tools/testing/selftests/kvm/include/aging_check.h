@@ -16,6 +16,9 @@ void aging_check_walk(struct aging_mem *mem);
 void aging_check_eviction(struct aging_mem *mem);
 void aging_check_idle(struct aging_mem *mem);
 
+/* If so, a guest's accesses are seen by its faults, and the walk cannot be checked. */
+bool aging_faults_after_aging(struct aging_mem *mem);
+
 /* Assert that the walk leaves no accessed bit.  This counts as an eviction above. */
 void aging_check_walk_clears(struct aging_mem *mem);
 

@@ -36,7 +36,7 @@ bool aging_stats_end(struct aging_mem *mem)
 	return true;
 }
 
-static bool faults_after_aging(struct aging_mem *mem)
+bool aging_faults_after_aging(struct aging_mem *mem)
 {
 	int i;
 
@@ -118,7 +118,7 @@ static void touch_unnoticed(struct aging_mem *mem)
 
 	aging_flush_tlbs(mem);
 	aging_touch_hot(mem);
-	if (!faults_after_aging(mem))
+	if (!aging_faults_after_aging(mem))
 		expect(mem, is_referenced, 0, false, "referenced by a fault");
 }
 
@@ -131,7 +131,8 @@ void aging_check_walk(struct aging_mem *mem)
 {
 	int memcg, nr = aging_mem_nr_memcgs(mem);
 
-	AGING_REQUIRE(!faults_after_aging(mem), "the guest's faults set PG_referenced before the walk");
+	AGING_REQUIRE(!aging_faults_after_aging(mem),
+		      "the guest's faults set PG_referenced before the walk");
 	touch_unnoticed(mem);
 
 	/* One memcg's walk must leave the accessed bits of the next one's pages. */
