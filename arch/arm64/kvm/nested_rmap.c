@@ -207,9 +207,11 @@ bool kvm_nested_rmap_age(struct kvm *kvm, const struct kvm_gfn_range *range)
 		gfn_t start = rmap->node.start;
 
 		/* Any of the entries that are skipped may be in use. */
-		if (!budget--)
-			return kvm_age_huge_page(range, start, range->end, rmap_assume_young, NULL) ||
-			       young;
+		if (!budget--) {
+			young |= kvm_age_huge_page(range, start, range->end,
+						   rmap_assume_young, NULL);
+			break;
+		}
 
 		young |= kvm_age_huge_page(range, start, rmap->node.last + 1, rmap_age_leaf, &data);
 

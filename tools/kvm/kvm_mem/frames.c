@@ -39,7 +39,7 @@ void frames_require(void)
 {
 	idle_fd = open(PAGE_IDLE, O_RDWR | O_CLOEXEC);
 	if (idle_fd < 0 && errno == ENOENT)
-		errx(1, "this kernel lacks CONFIG_IDLE_PAGE_TRACKING, without which use cannot be measured");
+		errx(1, "this kernel lacks CONFIG_IDLE_PAGE_TRACKING, which measuring needs");
 	if (idle_fd < 0)
 		err(1, "cannot open " PAGE_IDLE);
 

@@ -10,7 +10,7 @@
 #include <sys/types.h>
 
 /* What can be said of a VM. report.c has their names. */
-enum figure {
+enum figure_id {
 	RESIDENT,
 	SWAPPED,
 	HUGE,
@@ -61,11 +61,17 @@ struct vm {
 	int periods, patience;
 };
 
-#define for_each_vm(vm, list) \
-	for (vm = list; vm; vm = vm->next) \
-		if (!vm->gone)
+static inline struct vm *vm_skip_gone(struct vm *vm)
+{
+	while (vm && vm->gone)
+		vm = vm->next;
+	return vm;
+}
 
-static inline void vm_set(struct vm *vm, enum figure figure, double value)
+#define for_each_vm(vm, list) \
+	for (vm = vm_skip_gone(list); vm; vm = vm_skip_gone(vm->next))
+
+static inline void vm_set(struct vm *vm, enum figure_id figure, double value)
 {
 	vm->figures[figure] = value;
 	vm->have[figure] = true;
@@ -75,7 +81,7 @@ static inline void vm_set(struct vm *vm, enum figure figure, double value)
 extern size_t page_size;
 
 void *xcalloc(size_t nr, size_t size);
-char * __printf(1, 2) xasprintf(const char *fmt, ...);
+__printf(1, 2) char *xasprintf(const char *fmt, ...);
 char *read_file(int dir, const char *path, size_t *length);
 double find_number(const char *text, const char *key);
 double read_number(int dir, const char *path);
@@ -88,7 +94,7 @@ void sleep_until(double time);
 void vms_update(struct vm **list, const char **wanted, bool first);
 bool vms_can_return(const char **wanted);
 bool vm_alive(struct vm *vm);
-void __printf(3, 4) vm_note(struct vm *vm, enum figure figure, const char *fmt, ...);
+void __printf(3, 4) vm_note(struct vm *vm, enum figure_id figure, const char *fmt, ...);
 char *vm_debugfs_dirs(struct vm *vm);
 
 /* status.c */
@@ -103,7 +109,7 @@ void status_read_memory(struct vm *vm);
 void status_read_aging(struct vm *vm);
 
 /* report.c */
-void report_table(struct vm *vms, const enum figure *columns, int nr_columns);
+void report_table(struct vm *vms, const enum figure_id *columns, int nr_columns);
 void report_json(const struct host *host, struct vm *vms);
 void report_metrics(const struct host *host, struct vm *vms, const char *path);
 

@@ -94,7 +94,7 @@ static const char **parse(int argc, const char **argv, const struct option *opti
 	return argv;
 }
 
-static void report(const enum figure *columns, int nr_columns)
+static void report(const enum figure_id *columns, int nr_columns)
 {
 	struct vm *vm;
 
@@ -123,7 +123,7 @@ static void read_status(void)
 
 static void cmd_status(int argc, const char **argv)
 {
-	static const enum figure columns[] = { RESIDENT, SWAPPED, HUGE, LOCKLESS, AGING_BATCH };
+	static const enum figure_id columns[] = { RESIDENT, SWAPPED, HUGE, LOCKLESS, AGING_BATCH };
 	const struct option options[] = { OPT_JSON, OPT_END() };
 
 	vms_update(&vms, parse(argc, argv, options, "kvm_mem status [<options>] [<vm>...]"), true);
@@ -139,8 +139,11 @@ static void cmd_status(int argc, const char **argv)
 static void require_tracking(void)
 {
 	window_require();
-	if (!host.series)
-		warnx("this kernel seems to lack the series: it measures page by page, outside x86 under mmu_lock, which stalls vCPUs, and while MGLRU is reclaiming a used page can read as idle");
+	if (host.series)
+		return;
+
+	warnx("this kernel seems to lack the series, so measuring calls KVM for each page");
+	warnx("outside x86 that takes mmu_lock; and MGLRU can make used pages look idle");
 }
 
 static void leave_peers(void)
@@ -167,7 +170,7 @@ static void measure(double seconds)
 
 static void cmd_wss(int argc, const char **argv)
 {
-	static const enum figure columns[] = { USED, IDLE, RECLAIMABLE, SWAPPED };
+	static const enum figure_id columns[] = { USED, IDLE, RECLAIMABLE, SWAPPED };
 	double seconds = 10;
 	const struct option options[] = {
 		OPT_NUMBER('s', "seconds", &seconds, "n", "how long to watch (default: 10)",
@@ -184,7 +187,7 @@ static void cmd_wss(int argc, const char **argv)
 
 static void cmd_reclaim(int argc, const char **argv)
 {
-	static const enum figure columns[] = { USED, IDLE, RECLAIMED, SWAPPED, COLLAPSED };
+	static const enum figure_id columns[] = { USED, IDLE, RECLAIMED, SWAPPED, COLLAPSED };
 	struct policy policy = { .rate = 256 << 20, .max_refaults = 1, .max_pressure = 1 };
 	const struct option options[] = {
 		OPT_NUMBER('i', "idle", &policy.idle, "n", "take what is unused for n seconds",
@@ -290,7 +293,8 @@ int main(int argc, const char **argv)
 		while (command->name && strcmp(command->name, argv[1]))
 			command++;
 		if (!command->name)
-			errx(1, "there is no command '%s': see 'kvm_mem --help'", printable(argv[1]));
+			errx(1, "there is no command '%s': see 'kvm_mem --help'",
+			     printable(argv[1]));
 		argc--;
 		argv++;
 	}

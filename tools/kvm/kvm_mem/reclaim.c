@@ -69,8 +69,8 @@ static bool advise(struct vm *vm, struct chunk *chunk, size_t first, size_t nr, 
 	if (syscall(SYS_process_madvise, vm->pidfd, &range, 1, advice, 0) >= 0)
 		return true;
 
-	if (errno == EPERM || errno == EACCES || errno == ENOSYS)
-		err(1, "cannot advise process %d", vm->pid);
+	if (errno == EPERM || errno == EACCES)
+		err(1, "cannot act on the memory of process %d", vm->pid);
 	return false;
 }
 
@@ -139,9 +139,11 @@ static bool is_strained(struct vm *vm, double shrunk, const struct policy *polic
 	pressure = 100 * (strain.stalled - then->stalled) / fmax(time, 1);
 
 	if (refaulted > policy->max_refaults)
-		vm_note(vm, RECLAIMED, "backing off: %.1f%% of its memory was paged back in", refaulted);
+		vm_note(vm, RECLAIMED, "backing off: %.1f%% of its memory was paged back in",
+			refaulted);
 	else if (pressure > policy->max_pressure)
-		vm_note(vm, RECLAIMED, "backing off: it waited for memory %.1f%% of the time", pressure);
+		vm_note(vm, RECLAIMED, "backing off: it waited for memory %.1f%% of the time",
+			pressure);
 	else
 		return false;
 	return true;
@@ -197,7 +199,8 @@ static bool sweep_vm(struct vm *vm, const struct policy *policy)
 	if (policy->dry_run)
 		vm_note(vm, RECLAIMED, "dry run: nothing was changed");
 	else if (!vm->notes[RECLAIMED] && sweep.reclaimed < sweep.asked / 2)
-		vm_note(vm, RECLAIMED, "the kernel kept most of what is idle: it may be pinned, dirty, or over memory.swap.max");
+		vm_note(vm, RECLAIMED,
+			"most idle memory stayed: it may be pinned, dirty or over swap.max");
 
 	vm_set(vm, RECLAIMED, sweep.reclaimed);
 	if (policy->collapse)
@@ -251,7 +254,8 @@ void reclaim_round(struct vm *vms, const struct policy *policy)
 		if (!calm)
 			strain_read(vm, &vm->strain);
 
-		vm->patience = calm ? vm->patience / 2 : min(2 * max(vm->patience, 1), MAX_PATIENCE);
+		vm->patience = calm ? vm->patience / 2 :
+				      min(2 * max(vm->patience, 1), MAX_PATIENCE);
 		vm->periods = 0;
 		status_read_memory(vm);
 	}

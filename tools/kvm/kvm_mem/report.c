@@ -37,12 +37,12 @@ static const struct {
 	[COLLAPSED] = { "collapsed_bytes", "COLLAPSED", "Memory that got huge pages back" },
 };
 
-static bool is_unreclaimable(enum figure figure)
+static bool is_unreclaimable(enum figure_id figure)
 {
 	return figure >= SHARED && figure <= HUGETLB;
 }
 
-static const char *format(enum figure figure, double value)
+static const char *format(enum figure_id figure, double value)
 {
 	static const char units[] = "KMGTP";
 	static char text[32];
@@ -75,7 +75,7 @@ static void print_notes(struct vm *vm)
 }
 
 /* The name comes last, as there is no telling how wide it is on a terminal. */
-void report_table(struct vm *vms, const enum figure *columns, int nr_columns)
+void report_table(struct vm *vms, const enum figure_id *columns, int nr_columns)
 {
 	bool any = false;
 	struct vm *vm;
@@ -106,7 +106,7 @@ void report_table(struct vm *vms, const enum figure *columns, int nr_columns)
 		print_notes(vm);
 }
 
-static json_object *json_figure(enum figure figure, double value)
+static json_object *json_figure(enum figure_id figure, double value)
 {
 	char text[32];
 
@@ -131,7 +131,8 @@ static json_object *json_vm(struct vm *vm)
 
 	for (i = 0; i < NR_FIGURES; i++) {
 		if (vm->have[i])
-			json_object_object_add(object, figures[i].key, json_figure(i, vm->figures[i]));
+			json_object_object_add(object, figures[i].key,
+					       json_figure(i, vm->figures[i]));
 		if (vm->notes[i])
 			json_object_array_add(notes, json_object_new_string(vm->notes[i]));
 	}
@@ -167,7 +168,7 @@ static void print_label(FILE *out, const char *text)
 }
 
 /* A figure that is unknown is left out. */
-static void print_metric(FILE *out, enum figure figure, struct vm *vms)
+static void print_metric(FILE *out, enum figure_id figure, struct vm *vms)
 {
 	const char *key = figures[figure].key;
 	bool any = false;

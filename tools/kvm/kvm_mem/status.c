@@ -15,6 +15,9 @@
 #define LRU_GEN_BATCH	0x0008
 #define KVM_DEBUGFS	"/sys/kernel/debug/kvm"
 
+#define BATCH_OPTION	"CONFIG_LRU_GEN_SECONDARY_MMU"
+#define IF_STILL_OFF	"If bit 0x0008 stays clear, the kernel lacks " BATCH_OPTION
+
 static bool file_has(const char *path, const char *word)
 {
 	char *text = read_file(AT_FDCWD, path, NULL);
@@ -40,11 +43,11 @@ void host_read(struct host *host)
 	if ((enabled & LRU_GEN_CORE) && (enabled & LRU_GEN_BATCH))
 		host->advice = NULL;
 	else if (kvm_lacks_statistics())
-		host->advice = "this kernel lacks the series; boot one that has CONFIG_LRU_GEN_SECONDARY_MMU";
+		host->advice = "this kernel lacks the series. Boot one that has " BATCH_OPTION;
 	else if (isnan(value))
-		host->advice = "this kernel has no MGLRU; boot one that has CONFIG_LRU_GEN and CONFIG_LRU_GEN_SECONDARY_MMU";
+		host->advice = "this kernel lacks CONFIG_LRU_GEN, and so " BATCH_OPTION;
 	else
-		host->advice = "run 'echo y >" LRU_GEN "'. If bit 0x0008 stays clear, the kernel lacks CONFIG_LRU_GEN_SECONDARY_MMU";
+		host->advice = "run 'echo y >" LRU_GEN "'. " IF_STILL_OFF;
 }
 
 static double bytes(const char *text, const char *key)
@@ -133,11 +136,11 @@ static const char *why_vm_locks(const char *machine)
 	if (!strcmp(machine, "aarch64"))
 		return "it has run nested guests, or kvm.lockless_aging was off";
 	if (!strncmp(machine, "ppc", 3))
-		return "it uses a hashed page table, nested HV or PR KVM, or kvm.lockless_aging was off";
+		return "it uses an HPT, nested HV or PR KVM, or kvm.lockless_aging was off";
 	return "this architecture always takes mmu_lock";
 }
 
-static void set_batch(struct vm *vm, enum figure figure, double pages, double batches)
+static void set_batch(struct vm *vm, enum figure_id figure, double pages, double batches)
 {
 	vm_set(vm, figure, batches ? pages / batches : NAN);
 }

@@ -67,7 +67,8 @@ static double major_faults(struct vm *vm)
 /* A kernel without PSI shows no pressure. */
 void strain_read(struct vm *vm, struct strain *strain)
 {
-	char *pressure = read_memcg_pressure(vm) ?: read_file(AT_FDCWD, "/proc/pressure/memory", NULL);
+	char *pressure = read_memcg_pressure(vm) ?:
+			 read_file(AT_FDCWD, "/proc/pressure/memory", NULL);
 	char *status = read_file(vm->proc, "status", NULL);
 
 	*strain = (struct strain) {

@@ -185,7 +185,7 @@ bool vm_alive(struct vm *vm)
 	return !vm->gone;
 }
 
-void vm_note(struct vm *vm, enum figure figure, const char *fmt, ...)
+void vm_note(struct vm *vm, enum figure_id figure, const char *fmt, ...)
 {
 	va_list ap;
 

@@ -57,9 +57,9 @@ static void measure(struct workload *w)
 
 static void help(const char *name)
 {
-	fprintf(stderr, "usage: %s [options]\n%s"
-		"  -c COUNT  the number of VMs\n"
-		"  -v        only print kvm_mem's tables\n", name, workload_usage);
+	fprintf(stderr, "usage: %s [options]\n%s", name, workload_usage);
+	fputs("  -c COUNT  the number of VMs\n"
+	      "  -v        only print kvm_mem's tables\n", stderr);
 	exit(KSFT_FAIL);
 }
 

@@ -94,9 +94,9 @@ static void test_names(const void *unused)
 	tool_run(&tool, 0, "kvm_mem --json");
 	tool_expect(&tool, "\"a,\\\"b\\\\\\n\\u001b[2J$(c)\xc3\xa9\\\\xff\"");
 
-	tool_run(&tool, 0, "mkdir /tmp/$$ && cd /tmp/$$ && echo old >m.prom && ln m.prom old && "
-		 "kvm_mem metrics -s 0.1 -o m.prom && [ $(cat old) = old -a $(ls | wc -l) = 2 ] && "
-		 "cat m.prom");
+	tool_run(&tool, 0, "set -e; mkdir /tmp/$$; cd /tmp/$$; echo old >m.prom; ln m.prom old\n"
+		 "kvm_mem metrics -s 0.1 -o m.prom\n"
+		 "[ $(cat old) = old -a $(ls | wc -l) = 2 ]; cat m.prom");
 	tool_expect(&tool, "name=\"a,\\\"b\\\\\\n\033[2J$(c)\xc3\xa9\\\\xff\"} ");
 	tool_expect(&tool, "\nkvm_mem_working_set_bytes{");
 

@@ -62,6 +62,11 @@ static void guest_code(int vcpu_id)
 	for (;;) {
 		READ_ONCE(*queue->scratch);
 
+#ifdef __x86_64__
+		/* Bochs takes no host interrupt while the guest has its own off. */
+		if (READ_ONCE(queue->repeat))
+			sti();
+#endif
 		pass = 0;
 		do {
 			guest_pass(queue, pass);
