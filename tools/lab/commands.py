@@ -37,7 +37,7 @@ def _at(module: str, function: str = "main", **options: object) -> Callable[[Set
 
 # What a target reads to have a cache, the series, a kernel and a booted host.
 _CACHE: Reads = (v.CACHE, v.XDG_CACHE_HOME)
-_SERIES: Reads = (v.FROM, v.TREE, v.KERNEL_SRC, v.JSON_C, *_CACHE)
+_SERIES: Reads = (v.LINUX, v.FROM, v.TREE, v.KERNEL_SRC, v.JSON_C, *_CACHE)
 _KERNEL: Reads = (v.ARCH, v.FLAVOR, v.BASE, *_SERIES)
 _HOST: Reads = (*_KERNEL, v.MODE, v.SWAP, v.SWAP_MS, v.BUSYBOX)
 
@@ -57,7 +57,7 @@ def sections() -> dict[str, list[Command]]:
             Command("report", "turn saved runs into tables and plots",
                     _at("measure.report"), (*_CACHE, v.OUT, v.IN, v.AGAINST))],
         "Use the series": [
-            Command("apply KERNEL=dir", "apply it to your own 7.3.y source, all or nothing",
+            Command("apply KERNEL=dir", "apply it to your own kernel source, all or nothing",
                     _at("series.apply"), (*_CACHE, v.KERNEL)),
             Command("series OUT=dir", "write it as mails for git am and git send-email",
                     _at("series.mails"), (*_SERIES, v.OUT, v.SIGNOFF)),
@@ -92,9 +92,9 @@ def sections() -> dict[str, list[Command]]:
                     _at("suites.shell"), (*_HOST, v.T, v.FILES))],
         "Change it": [
             Command("tree", "make a git tree of Linux with a commit a patch",
-                    _at("series.roundtrip", "make_tree"), (v.TREE, v.KERNEL_SRC, *_CACHE)),
+                    _at("series.roundtrip", "make_tree"), (v.LINUX, v.TREE, v.KERNEL_SRC, *_CACHE)),
             Command("export", "store that tree's commits in this repository",
-                    _at("series.roundtrip", "export"), (v.TREE, *_CACHE, v.FORCE)),
+                    _at("series.roundtrip", "export"), (v.LINUX, v.TREE, *_CACHE, v.FORCE)),
             Command("trace", "record the pages that a guest's memcached touches",
                     _at("bench.trace"), (*_SERIES, v.OUT, v.KIT)),
             Command("figures", "write the docs' tables from the runs in docs/results",
@@ -103,9 +103,9 @@ def sections() -> dict[str, list[Command]]:
             Command("deps", "install the tools now and not on first use",
                     _at("core.deps"), (v.ARCH, *_CACHE)),
             Command("clean", "delete builds and logs, but never the work tree",
-                    _at("core.clean"), (v.TREE, *_CACHE)),
+                    _at("core.clean"), (v.LINUX, v.TREE, *_CACHE)),
             Command("distclean", "delete the downloads too",
-                    _at("core.clean", downloads=True), (v.TREE, *_CACHE)),
+                    _at("core.clean", downloads=True), (v.LINUX, v.TREE, *_CACHE)),
             Command("help", "list the targets and their variables", _help, ())]}
 
 

@@ -24,7 +24,9 @@ def dropped(wanted: str, config: str) -> list[str]:
 
 
 def fragments(settings: Settings, *names: str) -> str:
+    """Those of a host, which start with "common", end with its version's."""
     folder = settings.repo / "tools/lab/configs"
+    names += settings.linux.fragments * ("common" in names)
     return "".join((folder / f"{name}.config").read_text() for name in names)
 
 

@@ -57,13 +57,19 @@ def _build(settings: Settings, arch: Arch, name: str, inputs: Files, options: st
                 for path in (tree.build / image, *_modules(tree.build, modules))], tree.build
 
 
+def _lab_patch(settings: Settings, name: str) -> Path:
+    """A version has its own only where the main one does not apply."""
+    own = LAB / f"patches/{name}{settings.linux.suffix}.patch"
+    return own if own.exists() else LAB / f"patches/{name}.patch"
+
+
 def build(settings: Settings, arch: Arch, patched: bool = True,
           flavor: Flavor | None = None) -> Kernel:
     flavor = flavor or platforms.flavor(arch, settings.flavor)
+    patches = (*arch.patches, *flavor.patches * (patched or flavor.patch_base))
     inputs = replay.on_top(source.get(settings).path,
                            overlay.for_image(settings) if patched else {},
-                           [LAB / f"patches/{name}.patch" for name in flavor.patches
-                            if patched or flavor.patch_base])
+                           [_lab_patch(settings, name) for name in patches])
     (image, *modules), folder = _build(
         settings, arch, farm_name(arch, flavor.name, patched), inputs,
         kconfig.fragments(settings, "common", arch.name, *flavor.fragments), arch.image,
@@ -74,6 +80,7 @@ def build(settings: Settings, arch: Arch, patched: bool = True,
 
 def for_guests(settings: Settings, arch: Arch) -> Path:
     """The image for Linux guests: small, unpatched, and the same on every side."""
+    settings = settings.main
     (image,), _ = _build(settings, arch, f"{arch.name}-guest", {},
                          kconfig.fragments(settings, "guest", f"guest-{arch.name}"),
                          "vmlinux" if arch.name == "x86" else arch.image)

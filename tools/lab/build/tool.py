@@ -44,6 +44,7 @@ def make(tree: farm.Farm, out: Path, *args: str) -> str:
 
 def install(settings: Settings, arch: Arch) -> Path:
     """Return a scratch folder that has what "make install" puts into the root."""
+    settings = settings.main
     deps.require(settings, deps.to_build(arch))
     root = settings.cache.scratch()
     source = {name: file for name, file in overlay.get(settings).items() if name.startswith(FOLDER)}

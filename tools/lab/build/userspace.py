@@ -4,6 +4,7 @@
 "kvm/NAME", "mm/NAME" and "cgroup/NAME" are selftests of the patched kernel.
 "lab/GROUP/NAME" is tools/lab/programs/GROUP/NAME.c, built with the KVM
 selftests' flags and library, and with the lab's: see programs.mk. "kvm_mem" is the tool.
+All come from the main version of Linux, whichever the host runs.
 """
 
 import shutil
@@ -66,6 +67,7 @@ def build(settings: Settings, arch: Arch,
                 for name in programs]
     if not programs:
         return []
+    settings = settings.main
     goals = [f"kvm/{name}" if name.startswith("lab/") else name for name in programs]
     with farm.use(settings, arch, f"{arch.name}-programs") as tree:
         prepare(tree, changes(settings))

@@ -12,7 +12,7 @@ from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
-from ..series import source, stored
+from ..series import source
 from .check_configs import STEPWISE, Config
 from .lint_kernel import compile_afresh, concerns, objects
 
@@ -52,17 +52,18 @@ def _lines(options: str) -> str:
 
 def _debian(settings: Settings, arch: Arch) -> str:
     """The configuration of Debian's own kernel, from the source's suite."""
-    package = f"linux-config-{stored.VERSION}"
+    package = f"linux-config-{settings.linux.name}"
 
     def fetch(new: Path) -> None:
         flavor = arch.debian.replace("ppc64el", "powerpc64le")
-        packed = (deps.download(settings, [package], source.SUITE, arch)
+        packed = (deps.download(settings, [package], settings.linux.suite, arch)
                   / f"usr/src/{package}/config.{arch.debian}_none_{flavor}.xz")
         if not packed.exists():
             raise LabError(f"{package} has no {packed.name}")
         new.write_text(proc.output(["xz", "-dc", packed]))
 
-    return cache.once(settings.cache.downloads / f"config-{arch.name}", fetch).read_text()
+    name = f"config-{arch.name}{settings.linux.suffix}"
+    return cache.once(settings.cache.downloads / name, fetch).read_text()
 
 
 def check(settings: Settings, config: Config, before: Files, after: Files,

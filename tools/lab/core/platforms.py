@@ -58,6 +58,7 @@ class Arch:
     board: str
     console: str
     modes: tuple[Mode, ...]
+    patches: tuple[str, ...] = ()   # of tools/lab/patches/, which its emulator calls for
 
     @property
     def cross(self) -> str:
@@ -104,7 +105,7 @@ ARCHES = {arch.name: arch for arch in (
              Mode("fwb", "neoverse-v1", "", 0x000b, True, unmap_only=True))),
     Arch("powerpc", "ppc64le", "ppc64el", "powerpc", "vmlinux", 65536,
          "qemu-system-ppc64", "qemu-system-ppc", "powernv9", "hvc0", (
-             Mode("radix", "power9", "", 0x0009, True),)),
+             Mode("radix", "power9", "", 0x0009, True),), ("powerpc-dirty",)),
 )}
 
 _WINDOWS = ("windows",)

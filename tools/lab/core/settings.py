@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from . import platforms, variables
+from . import linuxes, platforms, variables
 from .cache import Cache
+from .linuxes import Linux
 from .platforms import Arch, Flavor, Mode, Swap
 from .proc import Item, LabError
 from .variables import Value, Variable
@@ -28,6 +29,7 @@ class Settings:
         self.repo = LAB.parents[1]
         self._given = given
         self._open = reads is None
+        self._others: dict[Linux, Settings] = {}
         self._values = {variable: self._parse(variable) for variable in reads or ()}
 
     def _parse(self, variable: Variable[object]) -> Any:
@@ -44,6 +46,25 @@ class Settings:
         return self[variables.ARCH] or [platforms.host()]
 
     @property
+    def linux(self) -> Linux:
+        return self[variables.LINUX]
+
+    def with_linux(self, linux: Linux) -> "Settings":
+        """These settings for another version's stored series, on Debian's source."""
+        if linux == self.linux:
+            return self
+        if linux not in self._others:
+            other = self._others[linux] = Settings({
+                **self._given, "LINUX": linux.name, "FROM": "", "TREE": "", "KERNEL_SRC": ""})
+            other.repo, other.cache = self.repo, self.cache
+        return self._others[linux]
+
+    @property
+    def main(self) -> "Settings":
+        """For the selftests, the lab's programs and kvm_mem."""
+        return self.with_linux(linuxes.MAIN)
+
+    @property
     def flavor(self) -> str:
         return self[variables.FLAVOR] or "default"
 
@@ -57,7 +78,7 @@ class Settings:
 
     @property
     def tree(self) -> Path:
-        return self[variables.TREE] or self.cache_dir / "tree"
+        return self[variables.TREE] or self.cache_dir / f"tree{self.linux.suffix}"
 
     @property
     def swap(self) -> Swap:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from . import platforms
+from . import linuxes, platforms
 from .platforms import Arch
 from .proc import LabError
 
@@ -104,13 +104,15 @@ ARCH = Variable[list[Arch]](
 MODE = _Words("MODE=name,...", "; ".join(
     f"{arch.name}: {', '.join(mode.name for mode in arch.modes)}"
     for arch in platforms.ARCHES.values()), words, [])
+LINUX = Variable("LINUX=version", f"{' or '.join(linuxes.LINUXES)} (default: {linuxes.MAIN.name})",
+                 linuxes.parse, linuxes.MAIN)
 FLAVOR = Variable("FLAVOR=name", "default, debug; x86: nobatch, rt, kcsan; arm64: 64k", text, "")
 T = _Words("T=name,...", "only the tests with one of these in their name", words, [])
 BASE = Variable("BASE=1", "the unpatched kernel", flag, False)
 FROM = Variable("FROM=tree", "the work tree as it is, without exporting it",
                 one_of("patches", "tree"), "patches")
 TREE = _Path("TREE=dir", "the work tree (default: tree in the cache)", path, None)
-KERNEL_SRC = _Path("KERNEL_SRC=path", "a 7.3.y tarball or tree, in place of the download",
+KERNEL_SRC = _Path("KERNEL_SRC=path", "a tarball or tree of LINUX, in place of the download",
                    path, None)
 CACHE = _Path("CACHE=dir", "the cache (default: ~/.cache/kvm-aging)", path, None)
 XDG_CACHE_HOME = _Path("XDG_CACHE_HOME=dir", "in place of ~/.cache", path, None)

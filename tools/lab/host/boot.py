@@ -41,6 +41,8 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: 
     if arch.name == "x86":
         # The check of the timer interrupt fails when the machine is busy.
         arguments += " no_timer_check"
+    if arch.name == "powerpc" and swap.on_disk:
+        arguments += " lab_dirty=1"   # see powerpc-dirty.patch
     mib = int(memory[:-1]) << 10 * memory.endswith("G")
     if mode.bochs:
         return bochs.command(kernel.image, root, arguments, mode.cpu, mib, icount,

@@ -4,7 +4,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..core import files, git, proc, variables
+from ..core import files, git, linuxes, proc, variables
 from ..core.proc import LabError
 from ..core.settings import Settings
 from . import replay, source, stored
@@ -29,8 +29,8 @@ def main(settings: Settings) -> int:
         raise LabError("name your kernel source: make apply KERNEL=dir")
     if kernel.is_relative_to(settings.cache_dir / "downloads"):
         raise LabError(f"{kernel} is the lab's pristine source: use a copy")
-    patches = without_covers(stored.load(settings.repo))
     version, in_git = source.version(kernel), git.is_repository(kernel)
+    patches = without_covers(stored.load(settings.repo, linuxes.of(version) or linuxes.MAIN))
     if in_git:
         if not git.has_commit(kernel, "HEAD"):
             raise LabError(f"{kernel} is a git tree without a commit")

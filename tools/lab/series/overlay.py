@@ -13,7 +13,8 @@ from .patch import Patch
 @cache
 def patches(settings: Settings) -> list[Patch]:
     """The stored series or, with FROM=tree, the work tree's commits."""
-    return worktree.read(settings.tree) if settings.from_tree else stored.load(settings.repo)
+    return (worktree.read(settings.tree) if settings.from_tree
+            else stored.load(settings.repo, settings.linux))
 
 
 @cache
@@ -22,7 +23,7 @@ def get(settings: Settings) -> Files:
     if not settings.from_tree:
         return replay.onto_source(source.get(settings).path, patches(settings))
     changed = worktree.changed_files(settings.tree)
-    ours, theirs = source.version(settings.tree), source.get(settings).version
+    ours, theirs = source.version(settings.tree, settings.linux), source.get(settings).version
     if ours != theirs:
         raise LabError(f"{settings.tree} is Linux {ours}, and the lab's "
                        f"source is {theirs}: set KERNEL_SRC")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..core import cache, files, git, proc, variables
 from ..core.files import File
+from ..core.linuxes import Linux
 from ..core.proc import LabError, say
 from ..core.settings import Settings
 from . import replay, source, stored, worktree
@@ -50,8 +51,9 @@ def _create(settings: Settings, tree: Path, patches: list[Patch]) -> None:
         _check_out(new, patches)
 
 
-def _refresh(tree: Path, patches: list[Patch]) -> None:
+def _refresh(tree: Path, linux: Linux, patches: list[Patch]) -> None:
     worktree.require(tree)
+    source.version(tree, linux)
     git.require_clean(tree, untracked=True)
     try:
         present = stored.digest(worktree.read(tree))
@@ -67,11 +69,11 @@ def _refresh(tree: Path, patches: list[Patch]) -> None:
 
 
 def make_tree(settings: Settings) -> int:
-    patches = stored.load(settings.repo)
+    patches = stored.load(settings.repo, settings.linux)
     tree = settings.tree
     with cache.locked(settings.cache.root / "tree"):
         if tree.exists() and (not tree.is_dir() or any(tree.iterdir())):
-            _refresh(tree, patches)
+            _refresh(tree, settings.linux, patches)
         else:
             _create(settings, tree, patches)
     say("The series is the commits base..HEAD in:")
@@ -102,16 +104,16 @@ def _keep_unmoved(tree: Path, new: list[Patch],
 
 
 def export(settings: Settings) -> int:
-    tree = settings.tree
+    tree, linux = settings.tree, settings.linux
     worktree.require(tree)
-    source.version(tree)
+    source.version(tree, linux)
     git.require_clean(tree, untracked=True)
     new = worktree.read(tree)
     if not new:
         raise LabError(f"{tree} has no commit on top of 'base'")
     force = settings[variables.FORCE]
     try:
-        old = stored.load(settings.repo) if stored.listed(settings.repo) else []
+        old = stored.load(settings.repo, linux) if stored.listed(settings.repo, linux) else []
     except LabError:
         if not force:
             raise
@@ -120,7 +122,7 @@ def export(settings: Settings) -> int:
             and stored.digest(old) != stored.digest(new) and not force):
         raise LabError(f"the stored series has changed since {tree} was made "
                        "or exported: FORCE=1 overwrites it")
-    changed = stored.store(settings.repo, _keep_unmoved(tree, new, old))
+    changed = stored.store(settings.repo, _keep_unmoved(tree, new, old), linux)
     _mark_synced(tree, new)
     print(f"Exported {len(without_covers(new))} patches; {len(changed)} files changed.")
     return 0

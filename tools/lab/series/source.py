@@ -8,13 +8,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core import cache, deps, proc, variables
+from ..core import cache, deps, linuxes, proc, variables
+from ..core.linuxes import Linux
 from ..core.proc import LabError, say
 from ..core.settings import Settings
-from . import stored
-
-PACKAGE = f"linux-source-{stored.VERSION}"
-SUITE = "trixie-backports"
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,8 @@ class Source:
         return f"{self.path.name}-{self.version}"
 
 
-def version(folder: Path, label: Path | None = None) -> str:
-    """The version of the kernel in `folder`, which must be one of ours."""
+def version(folder: Path, linux: Linux | None = None, label: Path | None = None) -> str:
+    """The version of the kernel in `folder`. It must be of `linux`, or else have a series."""
     makefile = folder / "Makefile"
     text = makefile.read_text(errors="replace") if makefile.is_file() else ""
     match = re.search(r"^VERSION = (\d+)\nPATCHLEVEL = (\d+)\n"
@@ -37,18 +34,24 @@ def version(folder: Path, label: Path | None = None) -> str:
     if not match or not (folder / "Kconfig").is_file():
         raise LabError(f"{label or folder} is not a Linux source tree")
     found = ".".join(match.groups())
-    if not found.startswith(stored.VERSION + "."):
-        raise LabError(f"{label or folder} is Linux {found}, and the series "
-                       f"is for {stored.VERSION}.y")
+    ours = linuxes.of(found)
+    if not ours:
+        raise LabError(f"{label or folder} is Linux {found}, and the series is for "
+                       + " and ".join(f"{name}.y" for name in linuxes.LINUXES))
+    if linux and ours != linux:
+        raise LabError(f"{label or folder} is Linux {found}, and LINUX is {linux.name}: "
+                       f"give LINUX={ours.name}")
     return found
 
 
 def _fetch(settings: Settings, given: Path | None) -> Path:
     """Return the source in a scratch folder."""
+    linux = settings.linux
     if not given:
-        package = deps.download(settings, [PACKAGE], SUITE, advice=(
-            f"set KERNEL_SRC to a Linux {stored.VERSION}.y tarball or tree"))
-        given = package / f"usr/src/{PACKAGE}.tar.xz"
+        name = f"linux-source-{linux.name}"
+        package = deps.download(settings, [name], linux.suite, advice=(
+            f"set KERNEL_SRC to a Linux {linux.name}.y tarball or tree"))
+        given = package / f"usr/src/{name}.tar.xz"
     folder = settings.cache.scratch()
     if given.is_dir():
         # Copy, since a hard link would follow the user's later edits.
@@ -61,7 +64,7 @@ def _fetch(settings: Settings, given: Path | None) -> Path:
                 failure=f"cannot unpack {given}")
     inside = list(folder.iterdir())
     root = inside[0] if len(inside) == 1 else folder
-    version(root, given)
+    version(root, linux, given)
     return root
 
 
@@ -82,11 +85,11 @@ def get(settings: Settings) -> Source:
     if given and not given.exists():
         raise LabError(f"KERNEL_SRC: {given} does not exist")
     if given and given.is_dir():
-        version(given)
+        version(given, settings.linux)
         if (given / ".config").exists() or (given / "include/config").exists():
             raise LabError(f"KERNEL_SRC: {given} has been built in: "
                            "run 'make mrproper' there, or name a tarball")
-    name = f"local-{_fingerprint(given)}" if given else "debian"
+    name = f"local-{_fingerprint(given)}" if given else f"debian{settings.linux.suffix}"
     path = cache.once(settings.cache.downloads / f"linux-{name}",
                       lambda new: _fetch(settings, given).rename(new))
-    return Source(path, version(path))
+    return Source(path, version(path, settings.linux, given))

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The series as this repository stores it.
 
-patches/7.3/series lists patches and cover letters in order. A patch is
+patches/VERSION/series lists patches and cover letters in order. A patch is
 
     From: Name <email>
     Subject: one line
@@ -14,6 +14,7 @@ patches/7.3/series lists patches and cover letters in order. A patch is
 
 and the files that it adds are kept whole at those paths in the repository, as
 the whole series leaves them: undoing the later patches gives what it adds.
+Those of another version than the main one are under patches/VERSION/.
 Nothing in it depends on a commit's hash, date or position.
 """
 
@@ -23,12 +24,10 @@ from pathlib import Path
 
 from ..core import files
 from ..core.files import File, Files
+from ..core.linuxes import MAIN, Linux
 from ..core.proc import LabError, decode, encode
 from . import replay
 from .patch import COVER, Patch
-
-VERSION = "7.3"
-FOLDER = f"patches/{VERSION}"
 
 _FORMAT = re.compile(r"From: (.+ <.*>)\nSubject: (.+)\n(?:\n((?s:.*)))?")
 _NOT_KERNEL = (".ci/", ".git/", "docs/", "patches/", "tools/lab/")
@@ -43,15 +42,15 @@ def can_hold(name: str) -> bool:
 
 def _read(repo: Path, name: str) -> File | None:
     """Undo the CRLF endings of a checkout that has them throughout."""
-    file, index = files.read(repo / name), files.read(repo / FOLDER / "series")
+    file, index = files.read(repo / name), files.read(repo / MAIN.folder / "series")
     if file and index and index.data.endswith(b"\r\n"):
         return replace(file, data=file.data.replace(b"\r\n", b"\n"))
     return file
 
 
-def _parse(repo: Path, name: str) -> Patch:
+def _parse(repo: Path, linux: Linux, name: str) -> Patch:
     """The files that it adds are left empty."""
-    where = f"{FOLDER}/{name}"
+    where = f"{linux.folder}/{name}"
     stored = _read(repo, where)
     if stored is None:
         raise LabError(f"{where} is in the series but does not exist")
@@ -72,8 +71,8 @@ def _parse(repo: Path, name: str) -> Patch:
     return Patch(author, subject, match[1], match[3], adds)
 
 
-def listed(repo: Path) -> list[str]:
-    index = repo / FOLDER / "series"
+def listed(repo: Path, linux: Linux = MAIN) -> list[str]:
+    index = repo / linux.folder / "series"
     lines = index.read_text().splitlines() if index.exists() else []
     return [line for line in map(str.strip, lines)
             if line and not line.startswith("#")]
@@ -103,11 +102,11 @@ def _rewind(patches: list[Patch], final: Files) -> list[Patch]:
     return result[::-1]
 
 
-def load(repo: Path) -> list[Patch]:
-    patches = [_parse(repo, name) for name in listed(repo)]
+def load(repo: Path, linux: Linux = MAIN) -> list[Patch]:
+    patches = [_parse(repo, linux, name) for name in listed(repo, linux)]
     if not patches:
-        raise LabError(f"{FOLDER}/series lists no patch")
-    final = {name: _read(repo, name) for patch in patches for name in patch.adds}
+        raise LabError(f"{linux.folder}/series lists no patch")
+    final = {name: _read(repo, linux.new_files + name) for patch in patches for name in patch.adds}
     try:
         patches = _rewind(patches, final)
         # A hunk may have been undone at a look-alike of its place.
@@ -120,21 +119,22 @@ def load(repo: Path) -> list[Patch]:
     return patches
 
 
-def store(repo: Path, patches: list[Patch]) -> list[str]:
+def store(repo: Path, patches: list[Patch], linux: Linux = MAIN) -> list[str]:
     """Replace the stored series, and return the paths that changed."""
-    new = dict(_final(patches))
+    new = {linux.new_files + name: file for name, file in _final(patches).items()}
     index = ""
     for patch in patches:
         suffix = ".cover" if patch.is_cover else ".patch"
         name, count = patch.slug + suffix, 1
-        while f"{FOLDER}/{name}" in new:
+        while f"{linux.folder}/{name}" in new:
             count += 1
             name = f"{patch.slug}-{count}{suffix}"
-        new[f"{FOLDER}/{name}"] = File(encode(patch.text))
+        new[f"{linux.folder}/{name}"] = File(encode(patch.text))
         index += f"\n{name}\n" if patch.is_cover and index else f"{name}\n"
-    new[f"{FOLDER}/series"] = File(encode(index))
-    for name in listed(repo):
-        for path in (f"{FOLDER}/{name}", *_parse(repo, name).adds):
+    new[f"{linux.folder}/series"] = File(encode(index))
+    for name in listed(repo, linux):
+        for path in (f"{linux.folder}/{name}",
+                     *(linux.new_files + each for each in _parse(repo, linux, name).adds)):
             new.setdefault(path, None)
     changed = [name for name, file in new.items()
                if files.read(repo / name) != file]

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The versions of Linux that there is a series for. docs/packaging.md says how to add one."""
+
+from dataclasses import dataclass
+
+from .proc import LabError
+
+
+@dataclass(frozen=True)
+class Linux:
+    name: str
+    suite: str                        # of Debian, which has its linux-source package
+    fragments: tuple[str, ...] = ()   # of configs/, on top of every host's
+    left_out: tuple[str, ...] = ()    # of PARTS
+
+    @property
+    def folder(self) -> str:
+        """Its series in the repository."""
+        return f"patches/{self.name}"
+
+    @property
+    def new_files(self) -> str:
+        """What comes before a new file's kernel path in the repository."""
+        return "" if self == MAIN else f"{self.folder}/"
+
+    @property
+    def suffix(self) -> str:
+        """Tells its source and its work tree in the cache from the main version's."""
+        return "" if self == MAIN else f"-{self.name}"
+
+
+# What a series may leave out, as a skipped test names it.
+PARTS = {"evict": "batched eviction",
+         "unmap": "the faster unmapping on arm64",
+         "nested": "the aging of arm64's nested guests",
+         "readers": "a guest's accesses in MADV_COLD, clear_refs and smaps"}
+
+# It has everything, and the one copy of the selftests and of kvm_mem.
+MAIN = Linux("7.3", "trixie-backports")
+
+LINUXES = {linux.name: linux for linux in (
+    MAIN,
+    Linux("6.12", "trixie", ("linux-6.12",), tuple(PARTS)),
+)}
+
+
+def of(version: str) -> Linux | None:
+    """The one that a version such as 6.12.48 belongs to."""
+    return LINUXES.get(".".join(version.split(".")[:2]))
+
+
+def parse(name: str, given: str) -> Linux:
+    """The Linux that a variable names."""
+    if given.strip() not in LINUXES:
+        raise LabError(f"unknown {name} '{given}': there is a series for {' and '.join(LINUXES)}")
+    return LINUXES[given.strip()]
