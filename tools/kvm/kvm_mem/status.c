@@ -121,20 +121,17 @@ static const char *why_unknown(const char *dirs)
 	return errno == ENOENT ? "this kernel lacks the series' statistics" : strerror(errno);
 }
 
-/* Why no VM of this host is lockless, or NULL. */
-static const char *why_host_locks(void)
-{
-	if (file_has("/sys/module/kvm/parameters/lockless_aging", "N"))
-		return "kvm.lockless_aging is off";
-	if (file_has("/proc/cmdline", "arm.mode=protected"))
-		return "the host runs pKVM";
-	return NULL;
-}
+#define LOCKLESS_AGING "/sys/module/kvm/parameters/lockless_aging"
 
+/* Why a VM has taken mmu_lock. */
 static const char *why_vm_locks(const char *machine)
 {
+	if (file_has("/proc/cmdline", "arm.mode=protected"))
+		return "the host runs pKVM, or kvm.lockless_aging was off";
 	if (!strcmp(machine, "aarch64"))
 		return "it has run nested guests, or kvm.lockless_aging was off";
+	if (!strcmp(machine, "x86_64"))
+		return "it has used shadow paging or nested guests, or kvm.lockless_aging was off";
 	if (!strncmp(machine, "ppc", 3))
 		return "it uses an HPT, nested HV or PR KVM, or kvm.lockless_aging was off";
 	return "this architecture always takes mmu_lock";
@@ -169,12 +166,16 @@ void status_read_aging(struct vm *vm)
 	free(dirs);
 
 	uname(&uts);
-	why = why_host_locks() ?: locked ? why_vm_locks(uts.machine) : NULL;
+	if (file_has(LOCKLESS_AGING, "N"))
+		why = "kvm.lockless_aging is off";
+	else if (locked)
+		why = why_vm_locks(uts.machine);
 	vm_set(vm, LOCKLESS, !why);
 
 	if (why) {
 		vm_note(vm, LOCKLESS, "not lockless: %s", why);
-	} else if (!lockless && strcmp(uts.machine, "x86_64")) {
+	} else if (!lockless && (strcmp(uts.machine, "x86_64") || file_has(LOCKLESS_AGING, "Y"))) {
+		/* Without that parameter, x86 never takes the lock. */
 		vm_set(vm, LOCKLESS, NAN);
 		vm_note(vm, LOCKLESS, "locking is unknown: it has not been aged yet");
 	}

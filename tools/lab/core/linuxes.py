@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """The versions of Linux that there is a series for. docs/packaging.md says how to add one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from .platforms import Mode
 from .proc import LabError
 
 
@@ -10,8 +11,13 @@ from .proc import LabError
 class Linux:
     name: str
     suite: str                        # of Debian, which has its linux-source package
+    locked: tuple[str, ...]           # the modes in which aging takes mmu_lock
     fragments: tuple[str, ...] = ()   # of configs/, on top of every host's
     left_out: tuple[str, ...] = ()    # of PARTS
+
+    def mode(self, mode: Mode) -> Mode:
+        """A mode as it is in this version."""
+        return replace(mode, lockless=mode.name not in self.locked)
 
     @property
     def folder(self) -> str:
@@ -36,11 +42,11 @@ PARTS = {"evict": "batched eviction",
          "readers": "a guest's accesses in MADV_COLD, clear_refs and smaps"}
 
 # It has everything, and the one copy of the selftests and of kvm_mem.
-MAIN = Linux("7.3", "trixie-backports")
+MAIN = Linux("7.3", "trixie-backports", ("pkvm",))
 
 LINUXES = {linux.name: linux for linux in (
     MAIN,
-    Linux("6.12", "trixie", ("linux-6.12",), tuple(PARTS)),
+    Linux("6.12", "trixie", ("shadow",), ("linux-6.12",), tuple(PARTS)),
 )}
 
 

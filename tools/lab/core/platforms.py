@@ -15,9 +15,10 @@ class Mode:
     cpu: str        # the emulator's name for it
     append: str     # kernel arguments
     enabled: int    # what lru_gen/enabled reads with the series
-    lockless: bool  # aging runs without mmu_lock
     unmap_only: bool = False  # it ages as another mode does, but unmaps otherwise
     bochs: bool = False       # QEMU emulates no VMX
+    part: str = ""            # of the series, which a version may leave out
+    lockless: bool = True     # aging runs without mmu_lock: see Linux.mode()
 
     @property
     def walks(self) -> bool:
@@ -89,23 +90,21 @@ class Flavor:
 ARCHES = {arch.name: arch for arch in (
     Arch("x86", "x86_64", "amd64", "x86_64", "arch/x86/boot/bzImage", 4096,
          "qemu-system-x86_64", "qemu-system-x86", "q35", "ttyS0", (
-             Mode("tdp", "max", "", 0x000f, True),
-             Mode("shadow", "max", "kvm_amd.npt=0", 0x000f, True),
-             Mode("ept", "corei7_haswell_4770", "", 0x000f, True, bochs=True),
-             Mode("ept-noad", "corei7_sandy_bridge_2600k", "", 0x000f, True, bochs=True))),
+             Mode("tdp", "max", "", 0x000f),
+             Mode("shadow", "max", "kvm_amd.npt=0", 0x000f),
+             Mode("ept", "corei7_haswell_4770", "", 0x000f, bochs=True),
+             Mode("ept-noad", "corei7_sandy_bridge_2600k", "", 0x000f, bochs=True))),
     Arch("arm64", "aarch64", "arm64", "arm64", "arch/arm64/boot/Image", 4096,
          "qemu-system-aarch64", "qemu-system-arm",
          "virt,virtualization=on,gic-version=3", "ttyAMA0", (
-             Mode("vhe", "neoverse-n1", "", 0x000b, True),
-             Mode("nvhe", "cortex-a57", "", 0x0009, True),
-             Mode("pkvm", "neoverse-n1", "kvm-arm.mode=protected", 0x000b,
-                  False),
-             Mode("nested", "max,pauth-impdef=on", "kvm-arm.mode=nested",
-                  0x000b, True),
-             Mode("fwb", "neoverse-v1", "", 0x000b, True, unmap_only=True))),
+             Mode("vhe", "neoverse-n1", "", 0x000b),
+             Mode("nvhe", "cortex-a57", "", 0x0009),
+             Mode("pkvm", "neoverse-n1", "kvm-arm.mode=protected", 0x000b),
+             Mode("nested", "max,pauth-impdef=on", "kvm-arm.mode=nested", 0x000b, part="nested"),
+             Mode("fwb", "neoverse-v1", "", 0x000b, unmap_only=True, part="unmap"))),
     Arch("powerpc", "ppc64le", "ppc64el", "powerpc", "vmlinux", 65536,
          "qemu-system-ppc64", "qemu-system-ppc", "powernv9", "hvc0", (
-             Mode("radix", "power9", "", 0x0009, True),), ("powerpc-dirty",)),
+             Mode("radix", "power9", "", 0x0009),), ("powerpc-dirty",)),
 )}
 
 _WINDOWS = ("windows",)

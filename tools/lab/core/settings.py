@@ -97,8 +97,8 @@ class Settings:
             if mode.bochs and self.swap.on_disk:
                 raise LabError(f"MODE={mode.name} runs in Bochs, which has no disk: "
                                f"leave out SWAP={self.swap.name}")
-        return named if self[variables.MODE] else [
-            mode for mode in arch.modes if not (mode.bochs and self.swap.on_disk)]
+        usable = [mode for mode in arch.modes if not (mode.bochs and self.swap.on_disk)]
+        return list(map(self.linux.mode, named if self[variables.MODE] else usable))
 
     def kernels(self) -> list[tuple[Arch, Flavor]]:
         """What ARCH and FLAVOR name."""

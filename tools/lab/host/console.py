@@ -26,6 +26,7 @@ class Console:
         self._excused = False
         self._last_byte = ""
         self._begun = False
+        self._in_firmware = False
         self._cut = ""
 
     def feed(self, line: str) -> str | None:
@@ -33,6 +34,7 @@ class Console:
         line = line.replace("\r", "")
         if message := _MESSAGE.search(line):
             self._oom_killer |= "invoked oom-killer" in line
+            self._in_firmware = message[1] != "]" and "Starting kernel" not in line
             if _EXCUSED.search(line):
                 self._excused = True
                 self._trouble = [each for each in self._trouble if "cut here" not in each]
@@ -62,6 +64,11 @@ class Console:
         """
         return (bool(self._trouble) and self._trouble[0].startswith("Oops: int3")
                 and self._last_byte not in ("", "cc"))
+
+    @property
+    def emulators_fault(self) -> bool:
+        """That, or it ended in the firmware, as QEMU's powernv rarely does."""
+        return self.stale_breakpoint or (self._in_firmware and not self._begun and not self._trouble)
 
     @property
     def _out_of_memory(self) -> bool:

@@ -6,7 +6,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from ..core import files, platforms
+from ..core import files, linuxes, platforms
 from ..core.files import File
 from ..core.proc import LabError, say
 from ..core.settings import Settings
@@ -33,8 +33,8 @@ def _current(settings: Settings) -> tuple[list[tuple[Study, Run]], list[Run]]:
     runs = map(store.load, sorted((settings.repo / RESULTS).glob("*.json")))
     for whole in sorted(runs, key=lambda run: str(run.header["started"]), reverse=True):
         for study, run in report.parts(settings, whole):
-            key = (study.name, *(run.header[name] for name in
-                                 ("arch", "mode", "host", "clock", "scale", "flavor", "swap")))
+            key = (study.name, run.linux, *(run.header[name] for name in
+                   ("arch", "mode", "host", "clock", "scale", "flavor", "swap")))
             _, new = newest.setdefault(key, (study, run))
             if new is not run:
                 if not ({store.key(sample, False) for sample in run.samples}
@@ -73,9 +73,11 @@ class _Docs:
 
     def _fill(self, page: Path, block: re.Match[str]) -> str:
         marker, name, wanted, words = *block.groups()[:3], set(block[4].split())
-        hosts = words - {"beside"}
-        chosen = [(study, run) for study, run in self._runs if study.name == name and (
-            not hosts or hosts & {run.header["arch"], run.header["mode"]})]
+        hosts = words - {"beside", *linuxes.LINUXES}
+        versions = words & linuxes.LINUXES.keys() or {linuxes.MAIN.name}
+        chosen = [(study, run) for study, run in self._runs
+                  if study.name == name and run.linux.name in versions
+                  and (not hosts or hosts & {run.header["arch"], run.header["mode"]})]
         shown, alike = [], dict[object, list[tuple[Run, Table]]]()
         for study, run in chosen:
             found, plots = report.render(study, run, extracts=True)

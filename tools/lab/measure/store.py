@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..core import files, platforms
+from ..core import files, linuxes, platforms
 from ..core.files import File
+from ..core.linuxes import Linux
 from ..core.platforms import Arch, Mode
 from ..core.proc import LabError
 
@@ -50,8 +51,14 @@ class Run:
         return platforms.ARCHES[self.header["arch"]]
 
     @property
+    def linux(self) -> Linux:
+        """A real host's kernel may be of any version."""
+        known = (linuxes.of(kernel["version"]) for kernel in self.header["kernels"].values())
+        return next(filter(None, known), linuxes.MAIN)
+
+    @property
     def mode(self) -> Mode:
-        return {mode.name: mode for mode in self.arch.modes}[self.header["mode"]]
+        return self.linux.mode({mode.name: mode for mode in self.arch.modes}[self.header["mode"]])
 
     def cases(self, side: str) -> list[dict[str, Any]]:
         """The parameters of each of a side's samples."""

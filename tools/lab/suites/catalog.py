@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..core import platforms, variables
+from ..core import linuxes, platforms, variables
 from ..core.platforms import Flavor, Mode, Swap
 from ..core.settings import Settings
 from . import promtool, scripts
@@ -40,6 +40,7 @@ class Test:
     smp: bool = False                 # it needs two CPUs, which Bochs gives only on request
     append: str = ""                  # kernel arguments
     needs: tuple[str, ...] = ()       # further programs
+    part: str = ""                    # of linuxes.PARTS: it skips where that is left out
     # A check of its output that cannot be made in the host. It returns what is wrong.
     check: Callable[[Settings, list[str]], str] | None = None
 
@@ -74,14 +75,15 @@ TESTS = (
     # It would count KASAN's quarantine.
     _test("kvm/aging_vm_churn_test", tap=True, seconds=300, not_on=_DEBUG),
     _test("kvm/damon_aging_test", tap=True, not_on=_DEBUG),
-    _test("kvm/accessed_bits_test", tap=True, seconds=400, on_debug="'*/anon/mglru'"),
+    _test("kvm/accessed_bits_test", tap=True, seconds=400, on_debug="'*/anon/mglru'",
+          part="readers"),
     _test("kvm/eviction_test", "'[!r]*'", tap=True, seconds=300, modes=(), on_debug="'b*/anon/*'"),
     _test("kvm/eviction_test", "'race/*'", "eviction_test_race", tap=True, seconds=600, modes=(),
           on_debug="'race/anon/*'", smp=True),
     _test("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
-    _test("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600, on_debug="-n 2",
+    _test("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600, on_debug="-n 2", part="unmap",
           modes=("vhe", "nvhe", "pkvm", "nested", "fwb")),
     _test("kvm/arm64/shadow_stage2_test", tap=True, seconds=300, modes=("nested",)),
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
@@ -265,6 +267,9 @@ def select(settings: Settings, flavor: Flavor, mode: Mode, full: bool = True,
                 command = f"{command.split()[0]} {test.on_debug}"
             if short and test.short:
                 command = f"{command.split()[0]} {test.short}"
+            if parts := {test.part, mode.part}.intersection(settings.linux.left_out):
+                test, command = replace(test, check=None), scripts.skip(
+                    f"the series for {settings.linux.name} leaves out {linuxes.PARTS[min(parts)]}")
             # Counted instructions say nothing while the host waits for a disk.
             chosen.append(replace(test, command=command,
                                   swap=test.swap or (Swap() if test.icount else swap)))

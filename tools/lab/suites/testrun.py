@@ -82,7 +82,7 @@ def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
     console = boot.run(settings, built, mode, script(tests), programs,
                        icount=tests[0].icount, timeout=seconds(tests), on_line=listener.feed,
                        check=False, log=log, swap=swap, append=tests[0].append, smp=tests[0].smp)
-    if console.stale_breakpoint and not again:
+    if console.emulators_fault and not again:
         # After the last test, the host was still waiting for late warnings.
         rest = listener.waiting or tests[-1:]
         say(f"{where}: {console.problem} (see {log}); "

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...core import variables as v
+from ...core.linuxes import Linux
 from ...core.platforms import Arch, Mode
 from ..cases import BASE, SERIES, Case
 from ..jobs import Counting, Job, has_lock_switch, job_for, works
@@ -15,7 +16,7 @@ from ..study import Goal, Share
 from ..tables import Table, number
 
 OVER_PROCESS = 1.25   # aging a guest, against aging a plain process
-SURCHARGE = 0.2       # what reclaim pays extra for a guest, against the base
+SURCHARGE = 0.2       # what reclaim pays extra for a guest, against the base, if it is batched
 UNCHANGED = 1.02      # work that the series should leave alone
 FALLBACK = 1.05       # MMUs that keep their slow path, and awkward memslots
 HOT_PERCENT = 1.0     # hot pages among the evicted
@@ -31,18 +32,18 @@ _LAYOUTS = [dict(zip(("pages", "slots", "each", "period"), row)) for row in (
 Lookup = Callable[[Job], tuple[Figures, Figures]]
 
 
-def _fast_guest(mode: Mode, lookup: Lookup) -> Iterator[Goal]:
+def _fast_guest(linux: Linux, mode: Mode, lookup: Lookup) -> Iterator[Goal]:
     for key, work in works(mode).items():
         guest, process = ([figures[key] for figures in lookup(job_for(key, mode, owner=owner))]
                           for owner in ("guest", "process"))
         if key == "reclaim":
             yield Goal("guest: reclaim surcharge", guest[0] - process[0],
-                       guest[1] - process[1], SURCHARGE)
+                       guest[1] - process[1], 1 if "evict" in linux.left_out else SURCHARGE)
         else:
             yield Goal(f"guest: {work}", guest[0], guest[1], OVER_PROCESS, ("process", process[1]))
 
 
-def _goals(arch: Arch, mode: Mode, lookup: Lookup) -> Iterator[Goal]:
+def _goals(linux: Linux, arch: Arch, mode: Mode, lookup: Lookup) -> Iterator[Goal]:
     """Whatever they look up is measured, in that order."""
     def costs(who: str, limit: float, names: dict[str, str] = works(mode),
               **job: Any) -> Iterator[Goal]:
@@ -56,7 +57,7 @@ def _goals(arch: Arch, mode: Mode, lookup: Lookup) -> Iterator[Goal]:
         return Share(f"{who}: hot evictions, enabled={job.enabled:#x}", base, series, HOT_PERCENT)
 
     fast = mode.lockless and mode.name != "shadow"
-    yield from _fast_guest(mode, lookup) if fast else costs("guest", FALLBACK)
+    yield from _fast_guest(linux, mode, lookup) if fast else costs("guest", FALLBACK)
     yield from costs("guest", UNCHANGED, _FAULT)
     if mode != arch.modes[0]:
         yield hot("guest")
@@ -123,12 +124,13 @@ class Cost(Counting):
 
     def modes(self, arch: Arch) -> list[Mode]:
         return [mode for mode in self.settings.modes(arch)
-                if self.settings[v.MODE] or not (mode.unmap_only or mode.bochs)]
+                if self.settings[v.MODE] or not (mode.unmap_only or mode.bochs
+                                                 or mode.part in self.settings.linux.left_out)]
 
     def cases(self, arch: Arch, mode: Mode) -> list[Case]:
         jobs: dict[Job, tuple[Figures, Figures]] = defaultdict(
             lambda: (defaultdict(float), defaultdict(float)))
-        list(_goals(arch, mode, jobs.__getitem__))
+        list(_goals(self.settings.linux, arch, mode, jobs.__getitem__))
         _tables(arch, mode, jobs.__getitem__)
         return [*(job.case(arch, SERIES) for job in jobs),
                 *(job.case(arch, BASE) for job in dict.fromkeys(map(Job.unbatched, jobs))),
@@ -137,7 +139,7 @@ class Cost(Counting):
                   for each in _LAYOUTS if mode.walks and mode == arch.modes[0])]
 
     def goals(self, run: Run) -> Iterator[Goal]:
-        yield from _goals(run.arch, run.mode, _saved(run))
+        yield from _goals(run.linux, run.arch, run.mode, _saved(run))
         for each in filter(run.cases("series").__contains__, _LAYOUTS):
             name = "{slots:,} x {each:,} of {pages:,} pages, 1 in {period} present".format(**each)
             for key in ("idle", "hot"):
@@ -152,8 +154,8 @@ class Cost(Counting):
             return {}
         return {"headline": Table(
             "Emulated instructions a page, for a guest in base pages:",
-            ("work", "Linux 7.3", "with the series", "a plain process"),
+            ("work", f"Linux {run.linux.name}", "with the series", "a plain process"),
             [[goal.name.removeprefix("guest: ") if goal.other else "an eviction, above a process's",
               number(goal.base), f"**{number(goal.series)}**",
               number(goal.other[1]) if goal.other else ""]
-             for goal in _fast_guest(run.mode, _saved(run))])}
+             for goal in _fast_guest(run.linux, run.mode, _saved(run))])}

@@ -11,6 +11,7 @@
 #include "cgroup_util.h"
 #include "page_util.h"
 #include "../lib/host.h"
+#include "../lib/knob.h"
 #include "../lib/tool.h"
 #include "lib/scenario.h"
 
@@ -60,13 +61,32 @@ static void use(int mask)
 		usleep(10 * 1000);
 }
 
-/* Without a table walk, MGLRU reads accessed bits only when it evicts. */
+/* Of the pages that @mask selects, in percent. */
+static double resident(int mask)
+{
+	u64 *entries = calloc(nr_pages, sizeof(*entries));
+	int page, all = 0, present = 0;
+
+	TEST_ASSERT(entries, "Out of memory");
+	pagemap_read(mem, nr_pages, entries);
+	for (page = 0; page < nr_pages; page++) {
+		all += is_hot(page, mask);
+		present += is_hot(page, mask) && (entries[page] & PAGEMAP_PRESENT);
+	}
+	free(entries);
+	return 100.0 * present / all;
+}
+
+/*
+ * Without a table walk, MGLRU reads accessed bits only when it evicts. It must
+ * stop while there are cold pages, or it would take hot ones itself.
+ */
 static void *run_aging(void *unused)
 {
 	for (;;) {
 		if (host_walks_page_tables())
 			host_age(aging_memcgs[0].path);
-		else
+		else if (resident(0xe) > 50)
 			aging_reclaim(0, 8);
 		usleep(50 * 1000);
 	}
@@ -104,25 +124,9 @@ static void start(long flags)
 		TEST_ASSERT(!pthread_create(&thread, NULL, run_aging, NULL), "pthread_create() failed");
 }
 
-/* Of the pages that @mask selects, in percent. */
-static double resident(int mask)
-{
-	u64 *entries = calloc(nr_pages, sizeof(*entries));
-	int page, all = 0, present = 0;
-
-	TEST_ASSERT(entries, "Out of memory");
-	pagemap_read(mem, nr_pages, entries);
-	for (page = 0; page < nr_pages; page++) {
-		all += is_hot(page, mask);
-		present += is_hot(page, mask) && (entries[page] & PAGEMAP_PRESENT);
-	}
-	free(entries);
-	return 100.0 * present / all;
-}
-
 static long page_ins(void)
 {
-	return cg_read_key_long(aging_memcgs[0].path, "memory.stat", "pswpin ");
+	return knob_vmstat("pswpin");
 }
 
 static void expect_quarters(struct tool *run, int quarters)

@@ -86,6 +86,12 @@ class Boot(unittest.TestCase):
         self.assertEqual(self.in_host(INT3 % "e9" + "; kill -9 $$"),
                          "0 passed, 2 failed, 0 skipped")
 
+    def test_an_end_in_the_firmware_is_the_emulators_fault(self):
+        opal = "echo '[    0.222372165,7] NVRAM: Query'"
+        for rest, fault in (("", True), ("; echo '[    1.000000] Linux'", False),
+                            ("; echo '[    0.300000000,5] INIT: Starting kernel'", False)):
+            self.assertEqual(self.boot(opal + rest).emulators_fault, fault)
+
     def test_no_other_crash_does(self):
         for crash in (INT3 % "cc", "echo '[    1.000000] WARNING: x'; " + INT3 % "e9"):
             self.assertEqual(self.in_host(self.once(crash)), "0 passed, 2 failed, 0 skipped")

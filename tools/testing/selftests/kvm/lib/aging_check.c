@@ -58,11 +58,6 @@ static bool folio_is_hot(struct aging_mem *mem, int first)
 	return false;
 }
 
-static bool is_referenced(u64 entry)
-{
-	return page_has_flag(entry, KPF_REFERENCED);
-}
-
 static bool is_resident(u64 entry)
 {
 	return entry & PAGEMAP_PRESENT;
@@ -100,10 +95,18 @@ static void expect(struct aging_mem *mem, bool (*test)(u64 entry), int nr_done, 
 	TEST_ASSERT(!nr_wrong, "%d folios are wrong about being %s", nr_wrong, what);
 }
 
-/* A folio loses PG_referenced when it is promoted, so smaps shows any bit that is left. */
+/*
+ * A folio loses PG_referenced when it is promoted, so smaps shows any bit that
+ * is left.  Have idle page tracking turn those into PG_young first, as smaps
+ * need not ask KVM.
+ */
 static void expect_bits_cleared(struct aging_mem *mem)
 {
-	long nr_wrong = aging_mem_referenced(mem);
+	long nr_wrong;
+
+	aging_mem_read_pagemap(mem);
+	pages_mark_idle(mem->pagemap, mem->nr_pages);
+	nr_wrong = aging_mem_referenced(mem);
 
 	TEST_ASSERT(!nr_wrong, "%ld folios are wrong about being old again", nr_wrong);
 }
@@ -119,27 +122,23 @@ static void touch_unnoticed(struct aging_mem *mem)
 	aging_flush_tlbs(mem);
 	aging_touch_hot(mem);
 	if (!aging_faults_after_aging(mem))
-		expect(mem, is_referenced, 0, false, "referenced by a fault");
+		expect(mem, is_not_idle, 0, false, "accessed by a fault");
 }
 
-/*
- * The walk sets PG_referenced the first time that it finds a folio young.
- * Aging clears it again in the oldest generation, so the folios have to be kept
- * out of there, by moving them up after each pass.
- */
+/* The walk clears PG_idle, and reading that flag leaves the accessed bits alone. */
 void aging_check_walk(struct aging_mem *mem)
 {
 	int memcg, nr = aging_mem_nr_memcgs(mem);
 
 	AGING_REQUIRE(!aging_faults_after_aging(mem),
-		      "the guest's faults set PG_referenced before the walk");
+		      "the guest's faults clear PG_idle before the walk");
 	touch_unnoticed(mem);
 
 	/* One memcg's walk must leave the accessed bits of the next one's pages. */
 	aging_stats_begin(mem);
 	for (memcg = 0; memcg < nr; memcg++) {
 		aging_age(memcg);
-		expect(mem, is_referenced, memcg + 1, false, "young");
+		expect(mem, is_not_idle, memcg + 1, false, "young");
 	}
 	aging_stats_end(mem);
 

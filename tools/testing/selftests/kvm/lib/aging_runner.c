@@ -265,6 +265,13 @@ void aging_age(int memcg)
 	lru_gen_do_aging(&stats, aging_memcgs[memcg].name);
 }
 
+/* The highest swappiness that the kernel takes. */
+static const char *max_swappiness(int memcg)
+{
+	return cg_write(aging_memcgs[memcg].path, "memory.reclaim", "0 swappiness=max") ?
+	       "200" : "max";
+}
+
 void aging_evict(int memcg)
 {
 	struct memcg_stats stats;
@@ -274,8 +281,8 @@ void aging_evict(int memcg)
 	lru_gen_read_memcg_stats(&stats, aging_memcgs[memcg].name);
 
 	for (node = stats.nodes; node < stats.nodes + stats.nr_nodes; node++)
-		knob_write(LRU_GEN_DEBUGFS, "- %lu %d %d max", stats.memcg_id, node->node,
-			   node->gens[node->nr_gens - 1].gen - MIN_NR_GENS);
+		knob_write(LRU_GEN_DEBUGFS, "- %lu %d %d %s", stats.memcg_id, node->node,
+			   node->gens[node->nr_gens - 1].gen - MIN_NR_GENS, max_swappiness(memcg));
 }
 
 void aging_reclaim(int memcg, int nr_pages)
@@ -283,7 +290,8 @@ void aging_reclaim(int memcg, int nr_pages)
 	char buf[64];
 	int ret;
 
-	snprintf(buf, sizeof(buf), "%lu swappiness=max", (u64)nr_pages * getpagesize());
+	snprintf(buf, sizeof(buf), "%lu swappiness=%s", (u64)nr_pages * getpagesize(),
+		 max_swappiness(memcg));
 	ret = cg_write(aging_memcgs[memcg].path, "memory.reclaim", buf);
 	TEST_ASSERT(!ret || ret == -EAGAIN, "memory.reclaim failed: %d", ret);
 }

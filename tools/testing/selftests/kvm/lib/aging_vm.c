@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/sizes.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include "aging_runner.h"
 #include "aging_vm.h"
@@ -163,9 +164,11 @@ void aging_vm_flush_tlb(struct aging_vm *vm)
 	kvm_madvise(vm->scratch, getpagesize(), MADV_DONTNEED);
 }
 
+/* The parameter is there only if KVM cannot walk the rmaps without the lock. */
 static bool arch_needs_lock(struct aging_vm *vm)
 {
-	return false;
+	return aging_has_lockless_param() &&
+	       (vm->type == AGING_VM_NESTED || !kvm_is_tdp_enabled());
 }
 
 #else /* !__x86_64__ */
@@ -229,9 +232,14 @@ void aging_vm_flush_tlb(struct aging_vm *vm)
 static bool arch_needs_lock(struct aging_vm *vm)
 {
 	char cmdline[4096];
+	struct utsname uts;
 
 	if (vm->type == AGING_VM_NESTED)
 		return true;
+
+	/* Until then, the host kept the stage-2 of pKVM's guests. */
+	if (!uname(&uts) && strverscmp(uts.release, "6.14") < 0)
+		return false;
 
 	TEST_ASSERT(read_text("/proc/cmdline", cmdline, sizeof(cmdline)) > 0,
 		    "Failed to read /proc/cmdline");
