@@ -57,19 +57,13 @@ def _build(settings: Settings, arch: Arch, name: str, inputs: Files, options: st
                 for path in (tree.build / image, *_modules(tree.build, modules))], tree.build
 
 
-def _lab_patch(settings: Settings, name: str) -> Path:
-    """A version has its own only where the main one does not apply."""
-    own = LAB / f"patches/{name}{settings.linux.suffix}.patch"
-    return own if own.exists() else LAB / f"patches/{name}.patch"
-
-
 def build(settings: Settings, arch: Arch, patched: bool = True,
           flavor: Flavor | None = None) -> Kernel:
     flavor = flavor or platforms.flavor(arch, settings.flavor)
     patches = (*arch.patches, *flavor.patches * (patched or flavor.patch_base))
     inputs = replay.on_top(source.get(settings).path,
                            overlay.for_image(settings) if patched else {},
-                           [_lab_patch(settings, name) for name in patches])
+                           [LAB / f"patches/{name}.patch" for name in patches])
     (image, *modules), folder = _build(
         settings, arch, farm_name(arch, flavor.name, patched), inputs,
         kconfig.fragments(settings, "common", arch.name, *flavor.fragments), arch.image,
