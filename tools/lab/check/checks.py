@@ -4,7 +4,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ..core import deps, files, platforms, variables
+from ..core import deps, files, linuxes, platforms, variables
 from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.proc import LabError
@@ -27,19 +27,20 @@ def _arches(settings: Settings) -> list[Arch]:
     return settings[variables.ARCH] or list(platforms.ARCHES.values())
 
 
-def _lint_checks(arches: list[Arch]) -> dict[str, Check]:
+def _lint_checks(settings: Settings, arches: list[Arch]) -> dict[str, Check]:
     checks: dict[str, Check] = {"checkpatch": lint_style.checkpatch,
                                 "maintainers": lint_style.maintainers}
     for arch in arches:
         checks[f"kernel-{arch.name}"] = partial(lint_kernel.check, arch=arch)
-        checks[f"programs-{arch.name}"] = partial(selftests.lint, arch=arch)
+        if settings.linux == linuxes.MAIN:
+            checks[f"programs-{arch.name}"] = partial(selftests.lint, arch=arch)
     return checks
 
 
 def lint(settings: Settings) -> int:
     arches = _arches(settings)
     checks: dict[str, Check] = {"scripts": lint_style.scripts, "figures": figures.check,
-                                **_lint_checks(arches)}
+                                **_lint_checks(settings, arches)}
     chosen = settings.select("check", checks, str)
     deps.require(settings, [*deps.LINT, *(tool for arch in arches
                                           for tool in deps.to_build(arch))])
@@ -60,7 +61,7 @@ def _whole(settings: Settings, arches: list[Arch]) -> Iterator[Step]:
     yield "recipients", "", check_delivery.recipients
     yield "kernel-doc", "", check_docs.kernel_doc
     yield "sphinx", "", check_docs.sphinx
-    for name, check in _lint_checks(arches).items():
+    for name, check in _lint_checks(settings, arches).items():
         yield f"lint-{name}", "", check
     changes = overlay.get(settings)
     for config in check_configs.AT_THE_TIP:

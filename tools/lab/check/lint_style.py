@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from ..build import userspace
-from ..core import deps, files, proc
+from ..core import deps, files, linuxes, proc
 from ..core.proc import Command
 from ..core.settings import LAB, Settings
 from ..series import mails, overlay, source, stored
@@ -36,7 +36,7 @@ def checkpatch(settings: Settings) -> list[str]:
     # Not from the top: a .git there would be taken for the kernel's.
     programs = settings.repo / userspace.PROGRAMS
     jobs += [([*script, "--file", path.relative_to(programs)], programs)
-             for path in sorted(programs.rglob("*.[ch]"))]
+             for path in sorted(programs.rglob("*.[ch]")) if settings.linux == linuxes.MAIN]
     return sum(proc.parallel(lambda job: _complaints(*job), jobs), [])
 
 

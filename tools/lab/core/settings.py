@@ -29,7 +29,6 @@ class Settings:
         self.repo = LAB.parents[1]
         self._given = given
         self._open = reads is None
-        self._others: dict[Linux, Settings] = {}
         self._values = {variable: self._parse(variable) for variable in reads or ()}
 
     def _parse(self, variable: Variable[object]) -> Any:
@@ -49,20 +48,14 @@ class Settings:
     def linux(self) -> Linux:
         return self[variables.LINUX]
 
-    def with_linux(self, linux: Linux) -> "Settings":
-        """These settings for another version's stored series, on Debian's source."""
-        if linux == self.linux:
-            return self
-        if linux not in self._others:
-            other = self._others[linux] = Settings({
-                **self._given, "LINUX": linux.name, "FROM": "", "TREE": "", "KERNEL_SRC": ""})
-            other.repo, other.cache = self.repo, self.cache
-        return self._others[linux]
-
-    @property
+    @cached_property
     def main(self) -> "Settings":
-        """For the selftests, the lab's programs and kvm_mem."""
-        return self.with_linux(linuxes.MAIN)
+        """Those for the selftests, the lab's programs and kvm_mem: of the main version."""
+        if self.linux == linuxes.MAIN:
+            return self
+        main = Settings({**self._given, "LINUX": "", "FROM": "", "TREE": "", "KERNEL_SRC": ""})
+        main.cache = self.cache
+        return main
 
     @property
     def flavor(self) -> str:

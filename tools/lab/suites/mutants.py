@@ -10,7 +10,7 @@ import re
 
 from ..build import kernel, userspace
 from ..build.kernel import Kernel
-from ..core import platforms, variables
+from ..core import linuxes, platforms, variables
 from ..core.platforms import Arch, Mode
 from ..core.proc import LabError, say
 from ..core.settings import Settings
@@ -74,6 +74,9 @@ def _try(settings: Settings, built: Kernel, mutant: Mutant, mode: Mode) -> bool:
 
 
 def main(settings: Settings) -> int:
+    if settings.linux != linuxes.MAIN:
+        raise LabError(f"the mutants are bugs in the series for {linuxes.MAIN.name}: "
+                       f"leave out LINUX={settings.linux.name}")
     plan = [(arch, chosen) for arch in settings.arches if (chosen := _plan(settings, arch))]
     if not plan:
         raise LabError("no mutant matches this ARCH, MODE and T")

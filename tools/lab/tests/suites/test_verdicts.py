@@ -10,6 +10,7 @@ from unittest import mock
 
 from lab.core import platforms
 from lab.host import boot
+from lab.host.console import Console
 from lab.suites import catalog, tap, testrun
 from lab.suites.tally import Tally
 
@@ -87,10 +88,12 @@ class Boot(unittest.TestCase):
                          "0 passed, 2 failed, 0 skipped")
 
     def test_an_end_in_the_firmware_is_the_emulators_fault(self):
-        opal = "echo '[    0.222372165,7] NVRAM: Query'"
-        for rest, fault in (("", True), ("; echo '[    1.000000] Linux'", False),
-                            ("; echo '[    0.300000000,5] INIT: Starting kernel'", False)):
-            self.assertEqual(self.boot(opal + rest).emulators_fault, fault)
+        for last, fault in (("", True), ("[    1.000000] Linux", False),
+                            ("[    0.300000000,5] INIT: Starting kernel", False)):
+            console = Console(self.log)
+            for line in ("[    0.222372165,7] NVRAM: Query", last):
+                console.feed(line)
+            self.assertEqual(console.emulators_fault, fault)
 
     def test_no_other_crash_does(self):
         for crash in (INT3 % "cc", "echo '[    1.000000] WARNING: x'; " + INT3 % "e9"):
