@@ -30,7 +30,8 @@ def checkpatch(settings: Settings) -> list[str]:
     deps.require(settings, deps.named("perl"))
     pristine = source.get(settings)
     _, letters = mails.write(settings)
-    script: Command = ["perl", pristine.path / "scripts/checkpatch.pl",
+    # An older version's script does not know today's form of Assisted-by.
+    script: Command = ["perl", source.get(settings.main).path / "scripts/checkpatch.pl",
                        f"--root={pristine.path}", *_CHECKPATCH]
     jobs = [([*script, mail.name], mail.parent) for mail in letters]
     # Not from the top: a .git there would be taken for the kernel's.

@@ -68,7 +68,7 @@ class Console:
     @property
     def emulators_fault(self) -> bool:
         """That, or it ended in the firmware, as QEMU's powernv rarely does."""
-        return self.stale_breakpoint or (self._in_firmware and not self._begun and not self._trouble)
+        return self.stale_breakpoint or (self._in_firmware and not (self._begun or self._trouble))
 
     @property
     def _out_of_memory(self) -> bool:

@@ -83,8 +83,8 @@ TESTS = (
     _test("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
-    _test("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600, on_debug="-n 2", part="unmap",
-          modes=("vhe", "nvhe", "pkvm", "nested", "fwb")),
+    _test("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600, on_debug="-n 2",
+          part="unmap", modes=("vhe", "nvhe", "pkvm", "nested", "fwb")),
     _test("kvm/arm64/shadow_stage2_test", tap=True, seconds=300, modes=("nested",)),
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
     _test("mm/lru_gen_look_around", tap=True, seconds=300, modes=(*_ONCE, "nvhe"), not_on=_DEBUG),
