@@ -15,6 +15,9 @@ from ..core.proc import Item
 # The format of gcc and sparse, and that of kernel-doc.
 _FORMATS = (r"(\S+?):(\d+):(?:\d+:)? ((?:warning|(?:fatal )?error): .*)",
             r"(?:Warning|Error): (\S+?):(\d+):? (.*)")
+# Sparse says this of each function that inlines a conditional lock, whatever its name, and
+# at its last unlock. So only the number of these in a file tells whether the series adds one.
+IMBALANCE = "context imbalance"
 
 
 @dataclass(frozen=True, order=True)
@@ -55,7 +58,7 @@ def on_lines(findings: Iterable[Finding],
 def beyond(found: Iterable[Item], base: Iterable[Item]) -> list[Item]:
     """The findings, or lines, of which the base has fewer. Line numbers may differ."""
     def plain(item: Item) -> str:
-        return re.sub(r":\d+", "", str(item))
+        return re.sub(rf":\d+|(?<={IMBALANCE}) in '\w+'", "", str(item))
 
     found = list(found)
     excess = Counter(map(plain, found)) - Counter(map(plain, base))

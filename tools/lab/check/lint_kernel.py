@@ -82,8 +82,9 @@ def _check(tree: Farm, changes: Files) -> list[str]:
                  if problems and finding.message.startswith("error")]
 
     found -= bait
-    ours = diagnostics.on_lines(found,
-                                diagnostics.added_lines(tree.pristine, changes))
+    ours = diagnostics.on_lines(
+        (finding for finding in found if diagnostics.IMBALANCE not in finding.message),
+        diagnostics.added_lines(tree.pristine, changes))
     if doubtful := found - ours:
         # A header's warning may come from any of the files.
         names = {finding.path for finding in doubtful}

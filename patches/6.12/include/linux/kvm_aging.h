@@ -12,6 +12,8 @@
 #include <linux/kvm_host.h>
 #include <linux/mmu_notifier.h>
 
+#ifdef CONFIG_KVM_GENERIC_MMU_NOTIFIER
+
 /*
  * Returns whether the leaf entry that maps @gfn is young, and makes it old if
  * @clear is set.  An entry that changes in the meantime may be left young.
@@ -130,5 +132,7 @@ static __always_inline bool kvm_age_huge_page(const struct kvm_gfn_range *range,
 
 	return true;
 }
+
+#endif /* CONFIG_KVM_GENERIC_MMU_NOTIFIER */
 
 #endif /* __KVM_AGING_H */

@@ -24,6 +24,12 @@ class Findings(unittest.TestCase):
         self.assertFalse(diagnostics.beyond({Finding("a.c", 5, "bad")}, base))
         self.assertTrue(diagnostics.beyond(base | {Finding("a.c", 5, "bad")}, base))
 
+    def test_an_imbalance_may_change_its_function(self):
+        old, new = (Finding("a.c", 1, f"warning: context imbalance in '{name}' - unexpected unlock")
+                    for name in ("old", "new"))
+        self.assertFalse(diagnostics.beyond({new}, {old}))
+        self.assertTrue(diagnostics.beyond({old, new}, {old}))
+
     def test_each_architecture_checks_its_own_files(self):
         x86 = platforms.ARCHES["x86"]
         self.assertEqual(lint_kernel.objects(x86, "mm/a.c"), ["mm/a.o"])

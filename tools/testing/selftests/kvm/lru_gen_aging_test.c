@@ -143,11 +143,23 @@ static const struct layout layouts[] = {
 static const struct path paths[] = {
 	{ "batched", .batched = true },
 	{ "unbatched" },
-#ifndef __x86_64__
 	{ "batched_locked", .batched = true, .locked = true },
 	{ "unbatched_locked", .locked = true },
-#endif
 };
+
+/* x86 lacks kvm.lockless_aging by design, so that is no reason to report a skip. */
+static bool has_locked_paths(void)
+{
+#ifdef __x86_64__
+	return aging_has_lockless_param();
+#else
+	return true;
+#endif
+}
+
+#define for_each_path(path) \
+	for (path = paths; path < paths + ARRAY_SIZE(paths) && \
+			   (!path->locked || has_locked_paths()); path++)
 
 static const char * const observer_names[] = { "walk", "evict", "idle" };
 
@@ -506,12 +518,12 @@ static void add_observer_cases(enum observer observer)
 			continue;
 		}
 
-		for_each_entry(path, paths)
+		for_each_path(path)
 			aging_add_case(test_exact, params(layout, path, observer, 0),
 				       "%s/%s/%s", name, layout->name, path->name);
 	}
 
-	for_each_entry(path, paths)
+	for_each_path(path)
 		aging_add_case(test_batching, params(ANON, path, observer, 0),
 			       "stats/%s/%s", name, path->name);
 }
@@ -532,7 +544,7 @@ static void add_cases(void)
 				       "idle/%s", layout->name);
 	}
 
-	for_each_entry(path, paths) {
+	for_each_path(path) {
 		if (path->batched)
 			continue;
 
@@ -543,9 +555,8 @@ static void add_cases(void)
 	}
 
 	aging_add_case(test_flip_batching, NULL, "flip/batching");
-#ifndef __x86_64__
-	aging_add_case(test_flip_lockless, NULL, "flip/lockless_aging");
-#endif
+	if (has_locked_paths())
+		aging_add_case(test_flip_lockless, NULL, "flip/lockless_aging");
 
 	for_each_entry(features, reclaim_features) {
 		aging_add_case(test_reclaim, params(ANON, NULL, EVICT, *features),

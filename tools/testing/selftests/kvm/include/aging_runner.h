@@ -33,6 +33,9 @@ void __noreturn aging_run_cases(const char *filter);
 /* The same, with the glob, if any, from the command line. */
 void __noreturn aging_main(int argc, char *argv[]);
 
+/* Whether the running kernel is older than @release, such as "6.14". */
+bool aging_kernel_before(const char *release);
+
 /* The rest is for use inside a case. */
 void __noreturn __printf(1, 2) aging_skip(const char *fmt, ...);
 

@@ -58,6 +58,11 @@ static bool folio_is_hot(struct aging_mem *mem, int first)
 	return false;
 }
 
+static bool is_referenced(u64 entry)
+{
+	return page_has_flag(entry, KPF_REFERENCED);
+}
+
 static bool is_resident(u64 entry)
 {
 	return entry & PAGEMAP_PRESENT;
@@ -125,13 +130,18 @@ static void touch_unnoticed(struct aging_mem *mem)
 		expect(mem, is_not_idle, 0, false, "accessed by a fault");
 }
 
-/* The walk clears PG_idle, and reading that flag leaves the accessed bits alone. */
+/*
+ * The walk sets PG_referenced the first time that it finds a folio young.
+ * Aging clears it again in the oldest generation, so the folios have to be kept
+ * out of there, by moving them up after each pass.  The walk also clears
+ * PG_idle, which is all that an older kernel shows.
+ */
 void aging_check_walk(struct aging_mem *mem)
 {
 	int memcg, nr = aging_mem_nr_memcgs(mem);
 
 	AGING_REQUIRE(!aging_faults_after_aging(mem),
-		      "the guest's faults clear PG_idle before the walk");
+		      "the guest's faults set PG_referenced before the walk");
 	touch_unnoticed(mem);
 
 	/* One memcg's walk must leave the accessed bits of the next one's pages. */
@@ -139,6 +149,8 @@ void aging_check_walk(struct aging_mem *mem)
 	for (memcg = 0; memcg < nr; memcg++) {
 		aging_age(memcg);
 		expect(mem, is_not_idle, memcg + 1, false, "young");
+		if (!aging_kernel_before("6.14"))
+			expect(mem, is_referenced, memcg + 1, false, "referenced");
 	}
 	aging_stats_end(mem);
 

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include "aging_runner.h"
@@ -230,6 +231,13 @@ void aging_set_features(unsigned int features)
 void aging_set_batching(bool on)
 {
 	aging_set_features(supported_features & ~(on ? 0 : LRU_GEN_SECONDARY_MMU));
+}
+
+bool aging_kernel_before(const char *release)
+{
+	struct utsname uts;
+
+	return !uname(&uts) && strverscmp(uts.release, release) < 0;
 }
 
 bool aging_has_lockless_param(void)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/sizes.h>
 #include <sys/mman.h>
-#include <sys/utsname.h>
 
 #include "aging_runner.h"
 #include "aging_vm.h"
@@ -168,7 +167,7 @@ void aging_vm_flush_tlb(struct aging_vm *vm)
 static bool arch_needs_lock(struct aging_vm *vm)
 {
 	return aging_has_lockless_param() &&
-	       (vm->type == AGING_VM_NESTED || !kvm_is_tdp_enabled());
+	       (vm->type == AGING_VM_NESTED || !get_kvm_param_bool("tdp_mmu"));
 }
 
 #else /* !__x86_64__ */
@@ -232,13 +231,12 @@ void aging_vm_flush_tlb(struct aging_vm *vm)
 static bool arch_needs_lock(struct aging_vm *vm)
 {
 	char cmdline[4096];
-	struct utsname uts;
 
 	if (vm->type == AGING_VM_NESTED)
 		return true;
 
 	/* Until then, the host kept the stage-2 of pKVM's guests. */
-	if (!uname(&uts) && strverscmp(uts.release, "6.14") < 0)
+	if (aging_kernel_before("6.14"))
 		return false;
 
 	TEST_ASSERT(read_text("/proc/cmdline", cmdline, sizeof(cmdline)) > 0,
@@ -453,6 +451,9 @@ bool aging_vm_faults_after_aging(struct aging_vm *vm)
 #ifdef __x86_64__
 	return vm->type == AGING_VM_NESTED && host_cpu_is_intel &&
 	       get_kvm_intel_param_bool("ept") && !get_kvm_intel_param_bool("eptad");
+#elif defined(__aarch64__)
+	/* MGLRU walks page tables if the CPU sets the Access Flag. */
+	return aging_kernel_before("6.13") && !(aging_supported_features() & LRU_GEN_MM_WALK);
 #else
 	return false;
 #endif
