@@ -122,8 +122,8 @@ class LabTest(unittest.TestCase):
         (self.bin / name).chmod(0o755)
 
     def start(self, *args):
-        # A shell's background jobs inherit an ignored SIGINT.
-        return subprocess.Popen(["env", "--default-signal=INT", "make", *args],
+        # A shell's background jobs inherit an ignored SIGINT, and those of nohup a SIGHUP.
+        return subprocess.Popen(["env", "--default-signal=INT,HUP", "make", *args],
                                 cwd=self.repo, env=self.env, text=True,
                                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                                 stderr=subprocess.PIPE, start_new_session=True)
