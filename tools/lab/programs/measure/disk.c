@@ -192,7 +192,8 @@ int main(int argc, char *argv[])
 
 	if (!async_faults_excuse()) {
 		async = async_faults_count();
-		TEST_ASSERT(async, "No page fault was asynchronous");
+		/* A file's read-ahead may stay ahead of the guest all the way. */
+		TEST_ASSERT(async || file, "No page fault was asynchronous");
 	}
 	printf("disk: pages=%zu reads=%ld writes=%ld async_faults=%ld other_passes=%ld other_waits=%ld time_ms=%lu\n",
 	       plan.nr_pages, reads[1] - reads[0], writes[1] - writes[0], async, passes, waits,
