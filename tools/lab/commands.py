@@ -70,7 +70,7 @@ def sections() -> dict[str, list[Command]]:
         "Test it": [
             Command("test", "build, boot and test, one kernel an architecture",
                     _at("suites.testrun"), (*_HOST, v.T)),
-            Command("test-full", "test the further kernels, and all of Intel's EPT",
+            Command("test-full", "test the further kernels, and all of every mode",
                     _at("suites.testrun", "full"), (*_HOST, v.T)),
             Command("test-lab", "test the lab itself; needs no kernel",
                     _at("suites.testrun", "lab"), _CACHE),

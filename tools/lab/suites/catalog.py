@@ -36,6 +36,8 @@ class Test:
     deb: bool = False                 # make test-deb runs it without T
     # Bochs is slower still. Without T, make test runs only the tests that have this there.
     short: str | None = None          # their arguments
+    # Without T or MODE, make test runs it only in an architecture's first mode.
+    once: bool = False
     swap: Swap | None = None          # if not SWAP's
     smp: bool = False                 # it needs two CPUs, which Bochs gives only on request
     append: str = ""                  # kernel arguments
@@ -73,13 +75,15 @@ TESTS = (
           short="'*/[an]*[nd]/batched'"),
     _test("kvm/lru_gen_random_test", "-s 1", tap=True, seconds=600, on_debug="-s 1 -n 1"),
     # It would count KASAN's quarantine.
-    _test("kvm/aging_vm_churn_test", tap=True, seconds=300, not_on=_DEBUG),
+    _test("kvm/aging_vm_churn_test", tap=True, seconds=300, not_on=_DEBUG, once=True),
     _test("kvm/damon_aging_test", tap=True, not_on=_DEBUG),
     _test("kvm/accessed_bits_test", tap=True, seconds=400, on_debug="'*/anon/mglru'",
-          part="readers"),
+          part="readers", once=True),
     _test("kvm/eviction_test", "'[!r]*'", tap=True, seconds=300, modes=(), on_debug="'b*/anon/*'"),
-    _test("kvm/eviction_test", "'race/*'", "eviction_test_race", tap=True, seconds=600, modes=(),
-          on_debug="'race/anon/*'", smp=True),
+    _test("kvm/eviction_test", "'race/[an]*'", "eviction_test_race", tap=True, seconds=400,
+          modes=(), on_debug="'race/anon/*'", smp=True),
+    _test("kvm/eviction_test", "'race/[!an]*'", "eviction_test_race_more", tap=True, seconds=400,
+          modes=(), not_on=_DEBUG, smp=True, once=True),
     _test("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
     _test("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
@@ -91,11 +95,12 @@ TESTS = (
     _test("mm/lru_gen_page_ins", tap=True, seconds=300, modes=_ONCE, not_on=_DEBUG),
     # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
     # other pages of its process make up for them.
-    _test("kvm/access_tracking_perf_test", "-b 32M -v 2", not_on=("debug", "64k")),
-    _test("kvm/dirty_log_test", "-i 4 -I 10", modes=_UNNESTED, not_on=_DEBUG),
-    _test("kvm/demand_paging_test", "-u MISSING -b 8M -v 2", modes=_UNNESTED, not_on=_DEBUG),
+    _test("kvm/access_tracking_perf_test", "-b 32M -v 2", not_on=("debug", "64k"), once=True),
+    _test("kvm/dirty_log_test", "-i 4 -I 10", modes=_UNNESTED, not_on=_DEBUG, once=True),
+    _test("kvm/demand_paging_test", "-u MISSING -b 8M -v 2", modes=_UNNESTED, not_on=_DEBUG,
+          once=True),
     _test("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10", modes=_UNNESTED,
-          not_on=_DEBUG),
+          not_on=_DEBUG, once=True),
     _test(STRESS, "-s 1 -t 10", seconds=240, modes=(), smp=True),
     _test(STRESS, "-s 1 -t 3 -p vm_close,ksm,dontneed,punch_hole", "field_close_ksm_discard",
           seconds=240, modes=_ONCE, not_on=("nobatch",)),
@@ -253,8 +258,10 @@ def select(settings: Settings, flavor: Flavor, mode: Mode, full: bool = True,
     """The TESTS for this host that T lets through, each with its command as text, and its swap."""
     chosen = []
     short = mode.bochs and not full and not settings[variables.T]
+    brief = not full and mode.name not in _ONCE and not any(
+        (settings[variables.T], settings[variables.MODE]))
     for test in TESTS:
-        if short and test.short is None:
+        if short and test.short is None or brief and test.once:
             continue
         if (settings.wants(test.name) and mode.name in (test.modes or [mode.name])
                 and flavor.name in (test.only_on or [flavor.name])

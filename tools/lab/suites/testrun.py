@@ -117,8 +117,8 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
     for arch, flavor in kernels:
         groups: dict[tuple[Mode, bool, Swap | None, str, bool], list[Test]] = {}
         for mode in modes(settings, arch, flavor):
-            # Of the default kernel, make test leaves only Bochs' tests undone.
-            if mode.bochs or not full or flavor.name != "default" or named:
+            # In the default kernel's first mode, make test leaves nothing undone.
+            if mode != arch.modes[0] or not full or flavor.name != "default" or named:
                 for test in catalog.select(settings, flavor, mode, full, settings.swap):
                     key = (mode, test.icount, test.swap, test.append, test.smp and mode.bochs)
                     groups.setdefault(key, []).append(test)

@@ -55,7 +55,7 @@ class Runners(Rig):
         self.assertCountEqual([(host.icount, "kill" in host.script) for host in self.boots],
                               [(True, True), (False, False)])
 
-    def test_bochs_gets_a_short_run_and_the_rest_in_test_full(self):
+    def test_further_modes_get_a_short_run_and_the_rest_in_test_full(self):
         def scripts(target, **variables):
             self.boots.clear()
             self.make(target, ARCH="x86", **variables)
@@ -65,13 +65,18 @@ class Runners(Rig):
                     found[host.mode.name] = found.get(host.mode.name, "") + host.script
             return found
 
-        with mock.patch("lab.suites.testrun._unit_tests"):
+        with mock.patch("lab.suites.testrun._unit_tests"), mock.patch("shutil.which",
+                                                                      return_value="true"):
             short = scripts("test", MODE="ept")["ept"]
+            usual, named = scripts("test"), scripts("test", MODE="shadow")
         self.assertEqual(re.findall(r"of (\S+)\\n", short),
                          ["lru_gen_enabled", "lru_gen_aging_test"])
         self.assertIn("eviction_test", scripts("test", MODE="ept", T="eviction")["ept"])
         full = scripts("test-full")
-        self.assertEqual(sorted(full), ["ept", "ept-noad"])
+        self.assertEqual(sorted(full), ["ept", "ept-noad", "shadow"])
+        self.assertEqual(["dirty_log_test" in script for script in
+                          (usual["tdp"], usual["shadow"], named["shadow"], full["shadow"])],
+                         [True, False, True, True])
         self.assertIn("( lru_gen_aging_test  )", full["ept"])
 
     def test_swap_reaches_the_tests_that_can_have_it(self):
