@@ -175,7 +175,7 @@ class Mutant:
     arches: tuple[str, ...]
     test: str           # a command, for a program of TESTS
     symptom: str        # a regular expression, for the console
-    delays: str = ""    # for a race: commands that widen its window
+    window: str = ""    # for a race: the parameter of windows.patch that widens it
     mode: str = ""      # if it needs one
     icount: bool = False
     smp: bool = False
@@ -195,8 +195,8 @@ def _wrong(name: str, case: str, arches: tuple[str, ...] = _ALL,
 
 
 def _race(name: str, arches: tuple[str, ...], partners: str, symptom: str,
-          delays: str) -> Mutant:
-    return Mutant(name, arches, f"stress -p {partners}", symptom, delays, smp=True)
+          window: str) -> Mutant:
+    return Mutant(name, arches, f"stress -p {partners}", symptom, window, smp=True)
 
 
 def _stale(name: str, cases: str, mode: str) -> Mutant:
@@ -204,19 +204,13 @@ def _stale(name: str, cases: str, mode: str) -> Mutant:
                   "The guest read unmapped memory", mode=mode)
 
 
-_ROOT = scripts.widen(8, root_us=5000)
-_TABLE = scripts.widen(8, table_us=5000)
-_LEAF = scripts.widen(8, leaf_us=5000)
-
 MUTANTS = (
-    _race("table_without_rcu", ("arm64",), "dontneed,punch_hole", _FREED,
-          _TABLE),
-    _race("table_without_rcu", ("powerpc",), "collapse,dirty_log_off", _FREED,
-          _TABLE),
+    _race("table_without_rcu", ("arm64",), "dontneed,punch_hole", _FREED, "table_us"),
+    _race("table_without_rcu", ("powerpc",), "collapse,dirty_log_off", _FREED, "table_us"),
     _race("root_without_rcu", ("x86", "arm64"), "vm_close,vm_kill,slot_delete",
-          _FREED, _ROOT),
-    _race("root_without_rcu", ("powerpc",), "mmu_switch", _FREED, _ROOT),
-    _race("plain_store", _ALL, "dirty_log_on", _WRONG_BYTE, _LEAF),
+          _FREED, "root_us"),
+    _race("root_without_rcu", ("powerpc",), "mmu_switch", _FREED, "root_us"),
+    _race("plain_store", _ALL, "dirty_log_on", _WRONG_BYTE, "leaf_us"),
     _wrong("index_off_by_one", "evict/anon/batched"),
     Mutant("index_off_by_one", ("x86",), "lru_gen_random_test -s 1 -n 2",
            _WRONG_PAGES),

@@ -16,7 +16,7 @@ from ..core.proc import LabError, say
 from ..core.settings import Settings
 from ..host import boot
 from ..host.console import Console
-from . import catalog
+from . import catalog, scripts
 from .catalog import Mutant
 
 # A race that a test catches ends it at once, so it can be given a long time.
@@ -24,11 +24,14 @@ _CONTROL_SECONDS = 10
 _RACE_SECONDS = 180
 
 
-def script(mutant: Mutant) -> str:
-    control, race = (mutant.test + f" -t {seconds}" * bool(mutant.delays)
+def script(mutant: Mutant, mode: Mode) -> str:
+    # The other CPU has to get through a whole teardown, and in Bochs does less in the same time.
+    wait_us = 50_000 if mode.bochs else 5000
+    delays = scripts.widen(8, **{mutant.window: wait_us}) if mutant.window else ""
+    control, race = (mutant.test + f" -t {seconds}" * bool(mutant.window)
                      for seconds in (_CONTROL_SECONDS, _RACE_SECONDS))
     # A warning ends the host, so one in the control run fails that run.
-    return (f"echo 1 >/proc/sys/kernel/panic_on_warn\n{mutant.delays}{control}\n"
+    return (f"echo 1 >/proc/sys/kernel/panic_on_warn\n{delays}{control}\n"
             f"echo {mutant.name} >/sys/module/lab/parameters/mutant\n"
             f"echo 'lab: mutated'\nsleep 1\n{race}\n")
 
@@ -63,9 +66,9 @@ def _plan(settings: Settings, arch: Arch) -> list[tuple[Mutant, Mode]]:
 def _try(settings: Settings, built: Kernel, mutant: Mutant, mode: Mode) -> bool:
     arch = built.arch
     programs = userspace.build(settings, arch, catalog.program_of(mutant))
-    console = boot.run(settings, built, mode, script(mutant), programs, f"mutant-{mutant.name}",
-                       icount=mutant.icount, timeout=4 * _RACE_SECONDS, check=False,
-                       smp=mutant.smp)
+    console = boot.run(settings, built, mode, script(mutant, mode), programs,
+                       f"mutant-{mutant.name}", icount=mutant.icount, timeout=4 * _RACE_SECONDS,
+                       check=False, smp=mutant.smp)
     caught, why = judge(mutant, console)
     print(f"{'CAUGHT' if caught else 'MISSED'} {arch.name}/{mode.name} {mutant.name} "
           f"by '{mutant.test}': {why}" + f": see {console.log}" * (not caught),
