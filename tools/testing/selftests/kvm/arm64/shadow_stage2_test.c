@@ -28,6 +28,9 @@ static struct kvm_vcpu *l1, *l2;
 static struct kvm_vm *vm;
 static char *mem;
 
+/* What the pages hold.  Reading them here would count as an access. */
+static u64 values[NR_PAGES];
+
 static struct {
 	int first, nr;
 	u64 value;
@@ -70,7 +73,7 @@ static u64 *word(int page)
 /* Have L2 read @nr pages of its window, which must all lead to @page. */
 static void l2_read(int first, int nr, int page)
 {
-	request = (typeof(request)) { first, nr, *word(page) };
+	request = (typeof(request)) { first, nr, values[page] };
 	sync_global_to_guest(vm, request);
 	run(l2);
 }
@@ -85,12 +88,12 @@ static void map(int first, int nr, int page)
 static void replace(int page)
 {
 	struct iovec iov = { word(page), SZ_4K };
-	u64 value = *word(page);
 	int fds[2];
 
 	TEST_ASSERT(!pipe(fds) && vmsplice(fds[1], &iov, 1, 0) == SZ_4K, "vmsplice() failed");
 	kvm_madvise(word(page), SZ_4K, MADV_DONTNEED);
-	*word(page) = value + NR_PAGES;
+	values[page] += NR_PAGES;
+	*word(page) = values[page];
 }
 
 /* Leave the pages idle, and out of L2's TLB but not out of its shadow stage-2. */
@@ -141,7 +144,8 @@ static void start(void)
 	vcpu_move_to_l2(l2);
 
 	for (i = 0; i < NR_PAGES; i++) {
-		*word(i) = i + 1;
+		values[i] = i + 1;
+		*word(i) = values[i];
 		map(i, 1, i);
 		l2_read(i, 1, i);
 	}
