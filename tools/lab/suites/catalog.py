@@ -227,7 +227,7 @@ MUTANTS = (
           ("shadow_leaf_kept", "remap", r"0x\w+ != 0x\w+ \(READ_ONCE"),
           ("shadow_emptied", "neighbours", "wrong about being accessed"),
           ("stale_rmap_trusted", "remap", "wrong about being accessed"),
-          ("many_aliases_idle", "aliases/100", "wrong about being accessed"),
+          ("many_aliases_idle", "aliases/600", "wrong about being accessed"),
           ("rmap_unbounded", "limit", r"A VM of \d+ pages took"))),
     Mutant("table_leaked", ("arm64",), "aging_vm_churn_test",
            "The memory of dead VMs (piles up|did not come back)"),

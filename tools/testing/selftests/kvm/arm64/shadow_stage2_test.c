@@ -19,6 +19,7 @@
 #define SLOT		1
 #define GPA		SZ_4G
 #define NR_PAGES	64
+#define FEW_ALIASES	8
 
 /* L2 has a window of this many pages, at the same virtual and physical address. */
 #define WINDOW		(2 * SZ_4G)
@@ -198,7 +199,10 @@ static void test_aliases(const void *arg)
 
 	cool();
 	l2_read(NR_PAGES + nr - 1, 1, 0);
-	TEST_ASSERT(accessed(0) && !accessed(1), "Page 0 or 1 is wrong about being accessed");
+	TEST_ASSERT(accessed(0), "Page 0 is wrong about being accessed");
+
+	/* Once KVM gives up, it calls the rest of a request young. */
+	TEST_ASSERT(nr > FEW_ALIASES || !accessed(1), "Page 1 is wrong about being accessed");
 
 	replace(0);
 	l2_read(NR_PAGES, nr, 0);
@@ -251,7 +255,7 @@ static void test_lockless(const void *arg)
 int main(int argc, char *argv[])
 {
 	/* Fewer than KVM ages, more than that, and more than it unmaps one by one. */
-	static const long aliases[] = { 8, 100, 600 };
+	static const long aliases[] = { FEW_ALIASES, 100, 600 };
 	int i;
 
 	aging_add_case(test_neighbours, NULL, "neighbours");
