@@ -176,6 +176,13 @@ void aging_check_eviction(struct aging_mem *mem)
 	int i, memcg, nr = aging_mem_nr_memcgs(mem);
 	bool partial = false;
 
+	/*
+	 * KVM's faults saturate a large folio's count of accesses, for which an
+	 * older kernel spares it once.  Retiring its generation clears the count.
+	 */
+	for (i = 0; aging_kernel_before("6.14") && i < 2 * nr; i++)
+		aging_age(i % nr);
+
 	/* Make all folios old enough to go, while there is nothing for a walk to find. */
 	for (memcg = nr - 1; memcg >= 0; memcg--)
 		aging_age(memcg);
