@@ -364,6 +364,7 @@ static const char *find_leak(long *amount)
 		"/sys/kernel/slab/kvm-pte", "/sys/kernel/slab/kvm-pmd",
 	};
 	char path[PATH_MAX];
+	long slots;
 	int i;
 
 	/* The swap cache and the dentries of /proc are no leak. */
@@ -391,8 +392,10 @@ static const char *find_leak(long *amount)
 			return caches[i];
 	}
 
+	/* In an older kernel, each CPU holds back up to 64 freed slots. */
+	slots = aging_kernel_before("6.15") ? 64 * sysconf(_SC_NPROCESSORS_ONLN) : 0;
 	*amount = cg_read_long(race->memcg, "memory.swap.current");
-	if (*amount)
+	if (*amount < 0 || *amount > slots * (long)race->page_size)
 		return "swap";
 
 	*amount = count_vms();
