@@ -24,6 +24,8 @@ HOT_PERCENT = 1.0     # hot pages among the evicted
 _ENABLED = (0x000f, 0x0007, 0x0009, 0x0001)
 _FAULT = {"fault": "page fault"}
 # The memory's pages, the memslots, the pages of each, and of how many pages one is present.
+# The slots are spread evenly, so they are aliases where they overlap. Many hot aliases of one
+# page are the worst case: a batch visits a slot twice, to test and to clear.
 _LAYOUTS = [dict(zip(("pages", "slots", "each", "period"), row)) for row in (
     (16384, 1, 16384, 512), (16384, 16, 16384, 512), (16384, 4000, 1, 512), (16384, 4000, 4, 8),
     (16384, 4000, 1, 1), (2048, 16, 2048, 2), (2048, 16, 2048, 1), (250, 4000, 1, 1))]

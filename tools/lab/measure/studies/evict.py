@@ -21,7 +21,10 @@ _WAYS = {"memory.reclaim": ("-x reclaim", 5), "memory.reclaim, classic LRU": ("-
 
 
 def _counts(arch: Arch, figures: Figures) -> Figures:
-    """For 100 evicted pages. Only aging asks for a remote flush on arm64 and powerpc."""
+    """For 100 evicted pages. Only aging asks for a remote flush on arm64 and powerpc.
+
+    On powerpc each page keeps its tlbie, and POWER9 adds one or two for each pair of barriers.
+    """
     flushes, tlbis, barriers = (100 * figures[key] / figures["evicted"]
                                 for key in ("flushes", "tlbis", "barriers"))
     return {"x86": {"flushes": flushes},

@@ -15,6 +15,7 @@ from ..tables import Table, number
 FLAT = 1.10   # the most that a cost may be, against the usual size's
 
 _GROWTH = ((1, 1), (10, 1), (1, 4), (1, 16))   # times the usual memory, VMs
+# Half of the memory is evicted, so from 2/3 hot it thrashes, and two owners need not scan alike.
 _HOT = ("0/1", "1/3", "2/3", "1/1")
 _WHY = {"pgscan": "pages isolated an eviction", "hot_percent": "hot evictions, %"}
 

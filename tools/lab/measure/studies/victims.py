@@ -21,6 +21,7 @@ from ..tables import Table, number, text
 _GIVEN = ("zipf", "hotset", "shift")
 _RECORDED = "memcached"
 _OTHERS = (_RECORDED, "scan", "drift", "slide", "turns", "twice", "loop")
+# "X beside Y" has the hot set in X, and streams by Y. loop rereads a file of twice the room.
 _STREAMS = {"read": "-S read", "mmap": "-S mmap", "loop": "-S read -L"}
 _WALK = 0x0002
 _LARGE_PAGES = 270_000   # over 1 GiB, from where reclaim stays at its default priority

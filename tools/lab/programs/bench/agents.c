@@ -2,6 +2,9 @@
 /*
  * A Linux guest under no limit works once a second, while an agent takes memory
  * from it. QEMU has the cgroups that libvirt would give it.
+ *
+ * The first third lets the agent settle. The slowdown is the growth of QEMU's CPU
+ * time for the same requests, and includes zram's decompression.
  */
 #include <signal.h>
 #include <stdio.h>

@@ -59,7 +59,10 @@ static void set_limit(void)
 	TEST_ASSERT(!cg_write(memcg, "memory.max", (char *)limit), "Cannot limit %s", memcg);
 }
 
-/* Most runs are over before the kernel would do this by itself. */
+/*
+ * Most runs are over before the kernel would do this by itself. The classic LRU
+ * would balance its lists by statistics older than the run, and OOM-kill the guest.
+ */
 static void *flush_stats(void *unused)
 {
 	for (;;) {

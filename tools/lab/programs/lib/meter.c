@@ -4,6 +4,12 @@
  *
  * No event that is traced here occurs once a page or once a notifier call, so
  * a kernel that makes fewer calls gains nothing from the tracing.
+ *
+ * The figures cover a whole run, with the eviction that setting the limit causes.
+ * reclaim_ms is the time that any task spent on a CPU between the memcg's
+ * mm_vmscan_memcg_reclaim_begin and _end. It includes aging, unmapping, zram's
+ * compression and interrupts, but not swapping in. lock_wait_ms and lock_waits
+ * are from the contention tracepoints, for each VM's mmu_lock and any waiter.
  */
 #include <limits.h>
 #include <stdio.h>

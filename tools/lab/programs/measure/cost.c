@@ -3,6 +3,27 @@
  * The cost of aging, of reclaim, of the other readers of accessed bits and of
  * guest page faults, in nanoseconds a page. Under QEMU's "-icount
  * shift=0,sleep=off" with one CPU, a nanosecond is an instruction.
+ *
+ * One range of anonymous memory has a memcg of its own. Its owner is a guest
+ * with one vCPU or the process itself, and both run the same code on it. A page
+ * is always a base page. So THP's figures are small, and what a pass spends on
+ * this program's own mappings is a large part of them.
+ *
+ * Aging is one forced pass, by debugfs' lru_gen, after the owner has written to
+ * every page or to none.
+ *
+ * Reclaim is the writes to memory.reclaim, for each page that pagemap shows as
+ * evicted. The memory first idles, and then every third folio is hot. In each
+ * step the owner writes to its hot folios, and a 32nd of the memory is
+ * reclaimed. The base's surcharge for a guest depends on how much aging is left
+ * to reclaim, and is much smaller just after a table walk.
+ *
+ * A page fault is the guest's first write to a page that the host already has.
+ *
+ * A run prints no figure unless the memory has the page size that was asked for,
+ * a hot pass finds every page young and an idle one at most 1%, reclaim evicts
+ * 90% of its request, no write is lost, and KVM's statistics show the path that
+ * was asked for.
  */
 #include <getopt.h>
 #include <stdio.h>

@@ -2,6 +2,15 @@
 /*
  * What aging or eviction does to a faulting vCPU. The vCPU has CPU 0 and faults
  * its memory in, over and over. CPU 1 ages or evicts the same memory.
+ *
+ * Aging runs without a pause, so this is its worst case: by forced passes where
+ * MGLRU walks page tables, and by idle page tracking elsewhere. Eviction is
+ * paced by the faults, or the faster kernel would evict more and be charged
+ * for it.
+ *
+ * The guest times each fault with its own counter. In further sweeps, the
+ * lock:contention_begin and _end tracepoints give the vCPU's wait for mmu_lock,
+ * which includes some of the tracing's cost.
  */
 #include <getopt.h>
 #include <pthread.h>

@@ -2,6 +2,16 @@
 /*
  * What it costs to map a guest's memory, and to unmap it in one way. It reads
  * the clock as a count of instructions, and so needs QEMU's -icount shift=0.
+ *
+ *   delete             deleting the memslot
+ *   dontneed, munmap   MADV_DONTNEED or munmap() of all the memory
+ *   exit, munmap_exit  the VMM's exit, or munmap() and then exit
+ *   pages              MADV_DONTNEED, a page at a time
+ *   untouched_pages    the same, of pages that the guest never touched
+ *   nested_pages       the same, in a VM with a shadow stage-2
+ *
+ * tlbis.patch counts the invalidations of a VHE host. One invalidation, of an
+ * IPA, a range or a VMID, is one or more TLBI instructions.
  */
 #include <linux/sizes.h>
 #include <sched.h>

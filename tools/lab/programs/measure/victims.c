@@ -2,6 +2,21 @@
 /*
  * Replay a trace in memory of which only a part fits, and count the page-ins
  * beside those of an exact LRU that has the same mean room.
+ *
+ * 1. The owner touches each page once. memory.reclaim brings its memcg down to
+ *    the room, and memory.max holds it there.
+ * 2. It increments a word in each page of the trace. The first third warms up.
+ * 3. Over the rest, the host counts page-ins and samples the resident pages.
+ * 4. An exact LRU is simulated on the same trace, with the first touches, so
+ *    that it starts full.
+ * 5. The words are checked.
+ *
+ * Another process runs between bursts, and memory.stat is read there: the
+ * classic LRU balances its lists by statistics that are otherwise 2 s old.
+ *
+ * Under kswapd there is no limit, and the rest of the host's memory is locked.
+ * The room then differs by a few percent from run to run, so compare the kernels
+ * with each other and not with the exact LRU.
  */
 #include <fcntl.h>
 #include <getopt.h>

@@ -3,6 +3,18 @@
  * Scenarios from public bug reports that no selftest and no stress run covers.
  * The cases named count/... read the clock as a count of instructions, and so
  * need QEMU's -icount shift=0.
+ *
+ *   reported_free/...      pages that a guest reports free are discarded, and
+ *                          not swapped
+ *   stall/...              with KSM or NUMA balancing on a busy host, the longest
+ *                          vCPU stall is no worse than with both switches off
+ *   count/kill             the teardown of a fully mapped VM reschedules at least
+ *                          once in a million instructions
+ *   count/idle_subscriber  an MMU notifier that tracks no accesses makes aging
+ *                          at most 2% dearer
+ *
+ * The lab's kernels are preemptible, so count/kill finds a long section under a
+ * lock, but not a missing cond_resched().
  */
 #include <linux/sizes.h>
 #include <pthread.h>

@@ -6,6 +6,15 @@
  *
  * This process starts the others, replaces the VMMs as they end, and judges the
  * run. The seed fixes each process's choices, but not how they interleave.
+ *
+ * CPU 1 ages and reclaims, by MGLRU's walk, idle page tracking and memory.reclaim.
+ * CPU 0 runs two VMs at a time, on anonymous, huge, shared and mergeable memory.
+ * names[] lists the partners, and find_excuse() says what each needs.
+ *
+ * A run fails on a wrong byte, on a partner that never had a turn, and on a leak.
+ * Afterwards no VM may be left. The VMMs' memcg may hold no anonymous memory,
+ * swap, page tables or vmalloc memory, and next to no unreclaimable slab. On
+ * powerpc, KVM's page table caches must be empty.
  */
 #include <getopt.h>
 #include <glob.h>

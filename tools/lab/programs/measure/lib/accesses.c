@@ -8,7 +8,7 @@
 
 #define ACCESSES_PER_PAGE	12
 
-/* A pattern returns the rank of access @i, among @n pages. docs/victims.md describes each. */
+/* A pattern returns the rank of access @i, among @n pages. */
 typedef size_t pattern_fn(size_t i, size_t n);
 
 static unsigned short state[3];
@@ -27,6 +27,7 @@ static size_t below(size_t limit)
 	return erand48(state) * limit;
 }
 
+/* The page of rank r has weight 1/r. */
 static size_t zipf(size_t i, size_t n)
 {
 	double weight = erand48(state) * weights[n - 1];
@@ -43,6 +44,7 @@ static size_t zipf(size_t i, size_t n)
 	return low;
 }
 
+/* 90% go evenly to 40% of memory, and the rest evenly to the remainder. */
 static size_t hotset(size_t i, size_t n)
 {
 	size_t hot = n * 2 / 5;
@@ -50,6 +52,7 @@ static size_t hotset(size_t i, size_t n)
 	return below(10) ? below(hot) : hot + below(n - hot);
 }
 
+/* A window of 40%, which moves on by 20% in each of six phases. */
 static size_t shift(size_t i, size_t n)
 {
 	size_t phase = i * 6 / (n * ACCESSES_PER_PAGE);
@@ -57,11 +60,13 @@ static size_t shift(size_t i, size_t n)
 	return (phase * n / 5 + below(n * 2 / 5)) % n;
 }
 
+/* 60% of memory in order, over and over: an exact LRU's worst case. */
 static size_t loop(size_t i, size_t n)
 {
 	return i % (n * 3 / 5);
 }
 
+/* Three in four go to 30% of memory, and the fourth sweeps the rest in order. */
 static size_t scan(size_t i, size_t n)
 {
 	size_t hot = n * 3 / 10;
@@ -69,16 +74,19 @@ static size_t scan(size_t i, size_t n)
 	return i % 4 ? below(hot) : hot + i / 4 % (n - hot);
 }
 
+/* Zipf's ranks move on by one page in 24 accesses. */
 static size_t drift(size_t i, size_t n)
 {
 	return (zipf(i, n) + n - i / (2 * ACCESSES_PER_PAGE)) % n;
 }
 
+/* A window of 40% that moves on by one page in 8 accesses. */
 static size_t slide(size_t i, size_t n)
 {
 	return (i / 8 + below(n * 2 / 5)) % n;
 }
 
+/* Two sets of 35% take turns, in eight phases. */
 static size_t turns(size_t i, size_t n)
 {
 	size_t phase = i * 8 / (n * ACCESSES_PER_PAGE);
@@ -86,6 +94,7 @@ static size_t turns(size_t i, size_t n)
 	return phase % 2 * n / 2 + below(n * 7 / 20);
 }
 
+/* Half go to 20% of memory. The others sweep the rest twice, a sixth of memory apart. */
 static size_t twice(size_t i, size_t n)
 {
 	size_t hot = n / 5;
