@@ -130,7 +130,7 @@ def check(arch: Arch) -> None:
             raise LabError(f"please install {tool}, or add it to PATH")
     if MEMCG.exists():
         raise LabError(f"{MEMCG} exists: another run is active, or one was "
-                       "killed and docs/bench.md says how to clean up")
+                       "killed and docs/lab.md says how to clean up")
 
 
 class Native(Workloads):

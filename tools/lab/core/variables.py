@@ -138,7 +138,7 @@ SEED = Variable("SEED=n", "repeat a run's choices", number(MOST_SEED), 0)
 FILES = Variable[list[Path]]("FILES=file,...", "files to put in the host's /bin", several(file), [])
 
 ROUNDS = Variable("ROUNDS=n", "how often to alternate the kernels (default: 5)", number(10_000), 5)
-W = _Words("W=name,...", "the workloads and studies: see docs/bench.md", words, [])
+W = _Words("W=name,...", "the workloads and studies: see docs/lab.md", words, [])
 RUNS = Variable("RUNS=n", "rounds (default: 6)", number(100), 6)
 FULL = Variable("FULL=1", "also the studies, the classic LRU and THP", flag, False)
 HOST = Variable("HOST=native", "emulated (the default), native or rehearsal",

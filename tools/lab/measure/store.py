@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Saved runs. docs/bench.md defines the format, which must stay readable."""
+"""Saved runs. docs/lab.md defines the format, which must stay readable."""
 
 import hashlib
 import json

@@ -1,14 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """How make cost, demo, evict, readers, stall, unmap and waits plan and judge."""
 
-import shutil
 import unittest
 from dataclasses import asdict
-from pathlib import Path
 
 from lab.core import platforms
 from lab.core.proc import LabError
-from lab.core.settings import LAB, Settings
+from lab.core.settings import Settings
 from lab.measure import hosts, report
 from lab.measure.cases import SERIES
 from lab.measure.jobs import Job
@@ -218,16 +216,16 @@ class Pages(Rig):
         return next(filter(None, (kind.answer(self, boot, command)
                                   for kind in (Counts, Stall, Unmap))), None)
 
-    def test_the_studies_fill_every_table_of_their_pages(self):
+    def test_the_studies_fill_their_tables(self):
         self.out, self.waits = self.repo / "docs/results", ([9] * 2, [0] * 2)
         for target in ("cost", "readers", "stall", "unmap"):
             self.make(target, ARCH="all", ROUNDS="1")
-        pages = [Path(shutil.copy(LAB.parents[1] / "docs/performance.md", self.out.parent))]
         (self.repo / "README.md").write_text("".join(
             f"<!-- figures: {table} -->\n<!-- end -->\n"
-            for table in ("cost headline", "stall waits", "unmap costs beside")))
+            for table in ("cost headline", "cost goals", "cost switches", "cost scans",
+                          "readers costs", "stall waits", "unmap costs beside")))
         self.make("figures")
-        text = "".join(page.read_text() for page in (*pages, self.repo / "README.md"))
+        text = (self.repo / "README.md").read_text()
         self.assertEqual(text.count("No run is saved"), 0)
         self.assertEqual(cells(text, "x86 (tdp)", "MADV_COLD"), ["1 → 1"] * 2)
         self.assertEqual(cells(text, "delete, 1024 MiB: TLB invalidations"),

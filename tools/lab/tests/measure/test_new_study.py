@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The example study of docs/bench.md is one file, and has all that a study has."""
+"""The example study of docs/lab.md is one file, and has all that a study has."""
 
 import re
 import sys
@@ -34,7 +34,7 @@ PAGE = """Before.
 class NewStudy(Rig):
     def setUp(self):
         super().setUp()
-        manual = (LAB.parents[1] / "docs/bench.md").read_text()
+        manual = (LAB.parents[1] / "docs/lab.md").read_text()
         (self.folder / "swapins.py").write_text(
             re.search(r"```python\n(.*?)```", manual, re.S)[1] + PLOTS)
         self.enterContext(mock.patch.object(studies, "__path__",
