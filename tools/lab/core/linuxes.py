@@ -39,6 +39,7 @@ class Linux:
 PARTS = {"evict": "batched eviction",
          "unmap": "the faster unmapping on arm64",
          "nested": "the aging of arm64's nested guests",
+         "clean": "keeping clean the pages that a guest only reads",
          "readers": "a guest's accesses in MADV_COLD, clear_refs and smaps"}
 
 # It has everything, and the one copy of the selftests and of kvm_mem.

@@ -120,6 +120,9 @@ TESTS = (
           only_on=("default",)),
     _test("lab/stress/backings", "'*/file/*'", "backings_file", tap=True, seconds=400, modes=_ONCE,
           only_on=("default",), swap=Swap("disk")),
+    # On powerpc the lab's own patch dirties every page that is read back.
+    _test("lab/stress/backings", "read_back", "backings_read_back", tap=True, seconds=240,
+          modes=("tdp", "vhe"), only_on=("default",), swap=Swap("disk"), part="clean"),
     *(_test("lab/measure/disk", name, f"field_slow_disk_{name}", modes=_ONCE, only_on=("default",),
             swap=Swap("disk", 10)) for name in ("swap", "file")),
     _tool("memory", "'memory/*'", tap=True, seconds=600, on_debug="memory/base"),

@@ -7,7 +7,9 @@
 #include "aging_runner.h"
 #include "cgroup_util.h"
 #include "page_util.h"
+#include "../lib/async.h"
 #include "../lib/host.h"
+#include "../lib/knob.h"
 #include "lib/scenario.h"
 
 #define STEPS		14
@@ -135,6 +137,47 @@ static void test_file(const void *lru)
 	check_aged(map_shared(resize(fd)), false, lru);
 }
 
+/* Drop all of the guest's memory, and return how many pages had to be written. */
+static long swap_out(char *mem)
+{
+	const char *memcg = aging_memcgs[0].path;
+	long written = -knob_vmstat("pswpout");
+	int tries;
+
+	kvm_madvise(mem, size, MADV_PAGEOUT);
+	for (tries = 0; cg_read_long(memcg, "memory.current") > size / 8; tries++) {
+		TEST_ASSERT(tries < 600, "The pages stay in the swap cache");
+		cg_write_numeric(memcg, "memory.reclaim", size);
+		usleep(100 * 1000);
+	}
+	return written + knob_vmstat("pswpout");
+}
+
+/* A page that the guest only reads back is not written again, but one that it then writes is. */
+static void test_read_back(const void *unused)
+{
+	char *mem = map_memory(size, false);
+	struct aging_vm *vm = create_vm(mem, size, 1);
+	long written;
+
+	aging_require_swap();
+	async_faults_allow(vm->vcpus[0].vcpu);
+	access_pages(vm, 0, nr_pages, 0, 1);
+	swap_out(mem);
+
+	if (!async_faults_excuse())
+		async_faults_start();
+	access_pages(vm, 0, nr_pages, 1, 1);
+	TEST_ASSERT(async_faults_excuse() || async_faults_count(), "No page fault was asynchronous");
+	written = swap_out(mem);
+	TEST_ASSERT(written <= nr_pages / 100, "%ld of %d pages were written again", written,
+		    nr_pages);
+
+	access_pages(vm, 0, nr_pages, 1, 2);
+	swap_out(mem);
+	access_pages(vm, 0, nr_pages, 2, 2);
+}
+
 /* Under either LRU, reclaim takes no page. */
 static void check_left_alone(struct aging_vm *vm, char *mem)
 {
@@ -215,6 +258,7 @@ int main(int argc, char *argv[])
 		aging_add_case(test_memfd, lrus[i], "aged/memory/memfd/%s", lrus[i]);
 		aging_add_case(test_file, lrus[i], "aged/file/%s", lrus[i]);
 	}
+	aging_add_case(test_read_back, NULL, "read_back");
 	aging_add_case(test_locked, NULL, "left_alone/memory/locked");
 	aging_add_case(test_hugetlbfs, NULL, "left_alone/memory/hugetlbfs");
 #ifndef __powerpc64__
