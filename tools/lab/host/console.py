@@ -13,7 +13,7 @@ _TROUBLE = re.compile(
 # In an x86 oops, the byte before the program counter.
 _LAST_BYTE = re.compile(r"Code: .*(\w\w) <\w\w>")
 # Bochs' CPUID counts more cores than threads.
-_EXCUSED = re.compile(r"WARNING: arch/x86/kernel/cpu/topology_common.c:\d+ at parse_legacy\+")
+_EXCUSED = re.compile(r"WARNING: .*kernel/cpu/topology_common.c:\d+ (at )?parse_legacy\+")
 
 
 class Console:

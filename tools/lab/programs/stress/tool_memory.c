@@ -111,6 +111,8 @@ static void start(long flags)
 	vm = create_vm(mem, size, 1);
 	if (flags & THP) {
 		kvm_madvise(mem, size, MADV_HUGEPAGE);
+		/* Before 6.13, a write that follows a read gets a base page. */
+		kvm_madvise(mem, size, MADV_POPULATE_WRITE);
 		folio_pages = align / getpagesize();
 	}
 

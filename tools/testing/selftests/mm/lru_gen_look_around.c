@@ -83,14 +83,15 @@ static long count_present(bool hot)
 	return nr;
 }
 
-/* Takes one step's worth of pages, which should bring the usage down to @limit. */
+/* Brings the usage down to @limit, so a step that took too much shortens the next. */
 static void take_step(bool proactive, long limit)
 {
+	long excess = read_long(cgroup_file("memory.current"), "") - limit;
 	bool ok;
 
 	/* Falling short is no error here: the counts will show it. */
 	if (proactive)
-		ok = write_long(cgroup_file("memory.reclaim"), STEP_PAGES * page_size) ||
+		ok = excess <= 0 || write_long(cgroup_file("memory.reclaim"), excess) ||
 		     errno == EAGAIN;
 	else
 		ok = write_long(cgroup_file("memory.high"), limit) &&
