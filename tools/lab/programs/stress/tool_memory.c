@@ -257,6 +257,8 @@ static void test_collapse(const void *unused)
 	start(THP);
 	TEST_ASSERT_EQ(huge_percent(), 100);
 
+	/* This stops khugepaged, but not MADV_COLLAPSE. */
+	knob_set("/sys/kernel/mm/transparent_hugepage/enabled", "never");
 	use(0);
 	kvm_madvise(mem, size, MADV_PAGEOUT);
 	use(7);
