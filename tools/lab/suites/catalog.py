@@ -107,7 +107,8 @@ TESTS = (
     _field("reported_free", "reported_free/*", not_on=_DEBUG),
     _field("stall", "stall/ksm", on_debug="'stall/ksm_numa_balancing'"),
     # The bound on instructions is for a kernel that is not instrumented.
-    _field("kill", "count/kill", icount=True, not_on=_DEBUG),
+    _field("kill", "count/kill", icount=True, not_on=_DEBUG, modes=("tdp", "radix")),
+    _field("kill_arm64", "count/kill", icount=True, not_on=_DEBUG, modes=("vhe",), part="unmap"),
     # It needs windows.patch, and MGLRU's walk.
     _field("idle_subscriber", "count/idle_subscriber", icount=True, modes=("tdp", "vhe"),
            only_on=("debug", "kcsan", "mutants")),

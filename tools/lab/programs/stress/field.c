@@ -13,8 +13,8 @@
  *   count/idle_subscriber  an MMU notifier that tracks no accesses makes aging
  *                          at most 2% dearer
  *
- * The lab's kernels are preemptible, so count/kill finds a long section under a
- * lock, but not a missing cond_resched().
+ * The lab's 7.3 kernels are preemptible, so there count/kill finds a long section
+ * under a lock, but not a missing cond_resched().
  */
 #include <linux/sizes.h>
 #include <pthread.h>

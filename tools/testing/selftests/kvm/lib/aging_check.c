@@ -222,7 +222,10 @@ void aging_check_idle(struct aging_mem *mem)
 
 	aging_stats_begin(mem);
 	aging_expect_accessed(mem);
-	aging_stats_end(mem);
+
+	/* KVM is not asked about pages that its faults have marked accessed. */
+	if (!aging_faults_after_aging(mem))
+		aging_stats_end(mem);
 
 	aging_mem_cool(mem);
 }
