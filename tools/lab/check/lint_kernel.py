@@ -17,6 +17,8 @@ from .diagnostics import Finding
 # mistake on its last line, and lint fails unless sparse reports it.
 _MISTAKE = (b"int *lab_planted(int __rcu **p); "
             b"int *lab_planted(int __rcu **p) { return *p; }\n")
+# Common files that only these architectures can compile.
+_ONLY_ON = {"virt/kvm/pfncache": ("x86",), "virt/kvm/async_pf": ("x86", "s390")}
 
 
 def concerns(arch: Arch, name: str) -> bool:
@@ -30,8 +32,7 @@ def objects(arch: Arch, name: str) -> list[str]:
     """Kbuild's targets for a C file, if this architecture compiles it."""
     stem = name.removesuffix(".c")
     hyp = "arch/arm64/kvm/hyp"
-    if (stem == name or not concerns(arch, name)
-            or (stem == "virt/kvm/pfncache" and arch.name != "x86")):
+    if stem == name or not concerns(arch, name) or arch.name not in _ONLY_ON.get(stem, [arch.name]):
         return []
     if name.startswith("virt/kvm/"):
         folder = "kvm/s390/.." if arch.name == "s390" else "kvm"

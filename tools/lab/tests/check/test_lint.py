@@ -35,6 +35,8 @@ class Findings(unittest.TestCase):
         self.assertEqual(lint_kernel.objects(x86, "mm/a.c"), ["mm/a.o"])
         for name in ("arch/arm64/kvm/mmu.c", "mm/a.h", "tools/a.c"):
             self.assertEqual(lint_kernel.objects(x86, name), [])
+        self.assertTrue(lint_kernel.objects(x86, "virt/kvm/async_pf.c"))
+        self.assertFalse(lint_kernel.objects(platforms.ARCHES["arm64"], "virt/kvm/async_pf.c"))
 
     def test_maintainers(self):
         text = "F:\t*\nF:\t*/\nF:\tmm/damon/\nF:\tinclude/linux/kvm*\n"
