@@ -26,7 +26,7 @@ class Test:
     command: str | Callable[[Settings, Flavor, Mode], str]
     program: str = ""                 # as userspace.build() names it
     tap: bool = False                 # count its subtests
-    seconds: int = 180                # its share of the boot's timeout
+    seconds: int = 180                # the time that it may need
     icount: bool = False              # needs a host that counts instructions
     modes: tuple[str, ...] = _MODES   # where it runs; empty for everywhere
     only_on: tuple[str, ...] = ()     # flavors; empty for all

@@ -117,7 +117,8 @@ def _boot(settings: Settings, built: Kernel, mode: Mode, tests: list[Test],
     listener = testrun.Listener(tests, record)
     console = boot.run(settings, built, mode, _SET_UP + testrun.script(tests), programs, "mm",
                        icount=True, append=append, on_line=listener.feed,
-                       timeout=testrun.seconds(tests), swap=settings.swap)
+                       timeout=testrun.BOOT_SECONDS + sum(test.seconds for test in tests),
+                       swap=settings.swap)
     listener.finish(None)
     say(f"{where}: the log is {console.log}")
     return results

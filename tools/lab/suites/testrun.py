@@ -20,7 +20,7 @@ from .catalog import Test
 from .tally import Tally
 from .tap import Result, Verdict
 
-_BOOT_SECONDS = 120
+BOOT_SECONDS = 120
 
 
 def script(tests: list[Test]) -> str:
@@ -30,10 +30,6 @@ def script(tests: list[Test]) -> str:
              for test in tests]
     # Tables that wait for a grace period are freed, and may warn, later.
     return "".join(steps) + "sleep 1\n"
-
-
-def seconds(tests: list[Test]) -> int:
-    return _BOOT_SECONDS + sum(test.seconds for test in tests)
 
 
 class Listener:
@@ -79,8 +75,10 @@ def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
     swap = tests[0].swap or Swap()
     log = boot.new_log(settings, "retest" if again else "test", built, mode)
     listener = Listener(tests, lambda name, results: tally.add(where, name, results, log), settings)
+    # The time starts again with each test, so that a hang does not use up all the others'.
     console = boot.run(settings, built, mode, script(tests), programs,
-                       icount=tests[0].icount, timeout=seconds(tests), on_line=listener.feed,
+                       timeout=BOOT_SECONDS + max(test.seconds for test in tests),
+                       renew="lab: status", icount=tests[0].icount, on_line=listener.feed,
                        check=False, log=log, swap=swap, append=tests[0].append, smp=tests[0].smp)
     if console.emulators_fault and not again:
         # After the last test, the host was still waiting for late warnings.

@@ -60,10 +60,11 @@ class Boot(unittest.TestCase):
         self.assertIn("WARNING: x", self.boot(
             excused + "echo '[    1.000000] WARNING: x'; echo lab: end 0").problem)
 
-    def in_host(self, *commands):
+    def in_host(self, *commands, seconds=180):
         arch = platforms.ARCHES["x86"]
         built = mock.Mock(arch=arch, flavor=platforms.flavor(arch, "default"))
-        tests = [catalog.Test(f"t{number}", command) for number, command in enumerate(commands)]
+        tests = [catalog.Test(f"t{number}", command, seconds=seconds)
+                 for number, command in enumerate(commands)]
         out, tally = io.StringIO(), Tally()
 
         def shell(_settings, _built, _mode, script, *_more, **_named):
@@ -75,6 +76,12 @@ class Boot(unittest.TestCase):
             testrun.in_host(None, tally, built, arch.modes[0], tests, [])
             tally.finish()
         return out.getvalue().splitlines()[-1]
+
+    @mock.patch.object(testrun, "BOOT_SECONDS", 0)
+    def test_each_test_has_the_time_limit_to_itself(self):
+        self.assertEqual(self.in_host(*["sleep 0.9"] * 4, seconds=3), "4 passed, 0 failed, 0 skipped")
+        self.assertEqual(self.in_host("sleep 2", "true", "true", "true", seconds=1),
+                         "0 passed, 5 failed, 0 skipped")
 
     def once(self, command):
         mark = self.log.with_name("mark")
