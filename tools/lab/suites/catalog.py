@@ -97,8 +97,8 @@ TESTS = (
     # other pages of its process make up for them.
     _test("kvm/access_tracking_perf_test", "-b 32M -v 2", not_on=("debug", "64k"), once=True),
     _test("kvm/dirty_log_test", "-i 4 -I 10", modes=_UNNESTED, not_on=_DEBUG, once=True),
-    _test("kvm/demand_paging_test", "-u MISSING -b 8M -v 2", modes=_UNNESTED, not_on=_DEBUG,
-          once=True),
+    Test("demand_paging_test", scripts.demand_paging, "kvm/demand_paging_test", modes=_UNNESTED,
+         not_on=_DEBUG, once=True),
     _test("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10", modes=_UNNESTED,
           not_on=_DEBUG, once=True),
     _test(STRESS, "-s 1 -t 10", seconds=240, modes=(), smp=True),

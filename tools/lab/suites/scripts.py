@@ -66,6 +66,12 @@ def reload_kvm(flavor: Flavor) -> str:
         *(f"insmod /modules/{name}.ko" for name in flavor.modules)])
 
 
+def demand_paging(settings: Settings, flavor: Flavor, mode: Mode) -> str:
+    """Its many context switches provoke QEMU's fault with x86 guests on CPU 0: see docs/lab.md."""
+    return ("demand_paging_test -u MISSING -b 8M -v 2"
+            + " -c 1,1,0" * (flavor.arch == "x86" and not mode.bochs))
+
+
 def unload(settings: Settings, flavor: Flavor, mode: Mode) -> str:
     """Unload KVM straight after a VM's end, then show that it loads again."""
     guest = "demand_paging_test -b 8M"
