@@ -79,7 +79,8 @@ class Boot(unittest.TestCase):
 
     @mock.patch.object(testrun, "BOOT_SECONDS", 0)
     def test_each_test_has_the_time_limit_to_itself(self):
-        self.assertEqual(self.in_host(*["sleep 0.9"] * 4, seconds=3), "4 passed, 0 failed, 0 skipped")
+        self.assertEqual(self.in_host(*["sleep 0.9"] * 4, seconds=3),
+                         "4 passed, 0 failed, 0 skipped")
         self.assertEqual(self.in_host("sleep 2", "true", "true", "true", seconds=1),
                          "0 passed, 5 failed, 0 skipped")
 
