@@ -258,7 +258,7 @@ static void test_collapse(const void *unused)
 	TEST_ASSERT_EQ(huge_percent(), 100);
 
 	/* This stops khugepaged, but not MADV_COLLAPSE. */
-	knob_set("/sys/kernel/mm/transparent_hugepage/enabled", "never");
+	knob_set_matching("/sys/kernel/mm/transparent_hugepage/hugepages-*/enabled", "never");
 	use(0);
 	kvm_madvise(mem, size, MADV_PAGEOUT);
 	use(7);
