@@ -177,20 +177,26 @@ static long count_hot_evicted(struct workload *w)
 	return count_evicted(w, hot_share);
 }
 
+/* Linux 6.12 has no pgscan_proactive. */
+static long pages_scanned(void)
+{
+	return knob_vmstat("pgscan_anon") + knob_vmstat("pgscan_file");
+}
+
 static void reclaim_step(struct workload *w, size_t pages, struct reclaim_totals *t)
 {
 	crowd_sum(w, begin_step);
 
 	/* Nothing else reclaims on this host, so its counters are the memcg's. */
 	knob_write("/proc/sys/vm/stat_refresh", "1");
-	t->scanned -= knob_vmstat("pgscan_proactive");
+	t->scanned -= pages_scanned();
 	t->refilled -= knob_vmstat("pgrefill");
 
 	settle();
 	t->elapsed += host_reclaim(w->memcg, pages * w->page_size / RECLAIM_FRACTION);
 
 	knob_write("/proc/sys/vm/stat_refresh", "1");
-	t->scanned += knob_vmstat("pgscan_proactive");
+	t->scanned += pages_scanned();
 	t->refilled += knob_vmstat("pgrefill");
 
 	t->evicted += crowd_sum(w, end_step);
@@ -231,7 +237,7 @@ static void measure_reclaim(struct workload *w, char *result, size_t size)
 
 	TEST_ASSERT(t.evicted >= asked * 9 / 10, "%ld pages were evicted, of %ld asked for",
 		    t.evicted, asked);
-	TEST_ASSERT(t.scanned, "/proc/vmstat counts no pgscan_proactive");
+	TEST_ASSERT(t.scanned, "/proc/vmstat counts no scanned pages");
 
 	snprintf(result, size,
 		 " reclaim=%.1f evicted=%ld hot_percent=%.2f pgscan=%.3f pgrefill=%.3f",
