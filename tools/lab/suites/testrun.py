@@ -111,8 +111,9 @@ def modes(settings: Settings, arch: Arch, flavor: Flavor) -> list[Mode]:
 
 def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
          unit_tests: bool, full: bool = False) -> int:
-    plan, named = [], settings[variables.FLAVOR]
+    plan = []
     for arch, flavor in kernels:
+        named = settings[variables.FLAVOR]
         groups: dict[tuple[Mode, bool, Swap | None, str, bool], list[Test]] = {}
         for mode in modes(settings, arch, flavor):
             # In the default kernel's first mode, make test leaves nothing undone.

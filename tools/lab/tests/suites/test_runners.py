@@ -50,6 +50,11 @@ class Runners(Rig):
         self.assertEqual(host.files, ["kvm/my_test"])
         self.assertIn("( my_test -n 8 )", host.script)
 
+    def test_the_labs_own_tests_read_no_variable_of_a_kernel(self):
+        with mock.patch("lab.suites.testrun._unit_tests") as unit_tests:
+            self.make("test-lab")
+        unit_tests.assert_called_once()
+
     def test_tests_that_count_instructions_get_a_boot_of_their_own(self):
         self.make("test", ARCH="x86", T="field_kill,field_stall")
         self.assertCountEqual([(host.icount, "kill" in host.script) for host in self.boots],
