@@ -63,6 +63,7 @@ class Study:
 
     name = ""
     program = ""   # of programs/measure/; it prints the samples
+    needs: tuple[str, ...] = ()   # further programs, as userspace.build() names them
     arches: Sequence[str] = tuple(platforms.ARCHES)
     variables: tuple[v.Variable[object], ...] = ()   # further ones that it reads; T picks cases
     clock = "icount"   # or wall: two CPUs, and one boot at a time
@@ -91,7 +92,7 @@ class Study:
 
     def files(self, arch: Arch) -> list[Path]:
         """What every boot has in /bin."""
-        return userspace.build(self.settings, arch, [f"lab/measure/{self.program}"])
+        return userspace.build(self.settings, arch, [f"lab/measure/{self.program}", *self.needs])
 
     def host(self, arch: Arch, mode: Mode, cases: Sequence[Case]) -> Host:
         return Emulated(self.settings, arch, mode, self.clock, cases,

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ...build import tool, userspace
 from ...core import variables as v
 from ...core.platforms import Arch, Mode
 from ...core.settings import LAB
@@ -106,6 +105,7 @@ def _results(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
 
 class Victims(Study):
     program = "victims"
+    needs = ("kvm_mem",)
     timed = False
     variables = (v.T,)
     unit = "Page-ins:"
@@ -113,7 +113,7 @@ class Victims(Study):
     def files(self, arch: Arch) -> list[Path]:
         trace = self.settings.cache.scratch() / _RECORDED
         trace.write_bytes(lzma.decompress((LAB / f"traces/{_RECORDED}.xz").read_bytes()))
-        return [*super().files(arch), trace, *userspace.build(self.settings, arch, [tool.NAME])]
+        return [*super().files(arch), trace]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         # kswapd's cases lock all spare memory, and must not find the programs swappable.

@@ -2,9 +2,7 @@
 """count what kvm_mem wss costs, by the size and the number of VMs"""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from ...build import tool
 from ...core.platforms import Arch, Mode
 from ..cases import BASE, SERIES, Case
 from ..store import Figures, Run
@@ -22,10 +20,8 @@ def _per_page(figures: Figures) -> float:
 
 class Wss(Study):
     program = "wss"
+    needs = ("kvm_mem",)
     unit = "Emulated instructions, and bits of kvm_mem's own memory, for a resident page:"
-
-    def files(self, arch: Arch) -> list[Path]:
-        return [*super().files(arch), tool.build(self.settings, arch)]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         for side, sizes in ((BASE, [_USUAL]), (SERIES, [_USUAL, *_LARGER.values()])):
