@@ -4,6 +4,7 @@
 import hashlib
 import json
 import math
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -74,6 +75,9 @@ class Run:
 
     def find(self, side: str, /, **params: object) -> Figures:
         return self.rounds(side, **params)[0]
+
+    def median(self, side: str, figure: str, /, **params: object) -> float:
+        return statistics.median(values[figure] for values in self.rounds(side, **params))
 
     def save(self) -> None:
         """Replace the file in one step. A sample is a line."""

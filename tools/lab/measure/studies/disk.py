@@ -2,7 +2,6 @@
 """count the I/O of a guest that only reads, with a disk that takes 10 ms a request"""
 
 from collections.abc import Iterator
-from statistics import median
 
 from ...core import variables as v
 from ...core.platforms import Arch, Mode, Swap
@@ -15,10 +14,6 @@ from ..tables import Table, number
 _CASES = {"swap": ("writes", "pages written to swap"), "file": ("reads", "pages read from a file")}
 _COLUMNS = {"reads": "pages read", "writes": "pages written", "async_faults": "async faults",
             "other_waits": "the other vCPU's waits", "time_ms": "ms"}
-
-
-def _median(run: Run, side: str, name: str, key: str) -> float:
-    return median(figures[key] for figures in run.rounds(side, memory=name))
 
 
 class Disk(Study):
@@ -40,9 +35,10 @@ class Disk(Study):
     def goals(self, run: Run) -> Iterator[Goal]:
         for name in self._measured(run):
             key, title = _CASES[name]
-            yield Goal(title, _median(run, "base", name, key), _median(run, "series", name, key), 1)
+            yield Goal(title, run.median("base", key, memory=name),
+                       run.median("series", key, memory=name), 1)
 
     def tables(self, run: Run) -> dict[str, Table]:
         return {"io": Table("The median round:", ("memory", "kernel", *_COLUMNS.values()), [
-            [name, side, *(number(_median(run, side, name, key)) for key in _COLUMNS)]
+            [name, side, *(number(run.median(side, key, memory=name)) for key in _COLUMNS)]
             for name in self._measured(run) for side in ("base", "series")], 2)}
