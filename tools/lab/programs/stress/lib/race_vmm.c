@@ -86,8 +86,9 @@ static void run_without_memory(struct kvm_vcpu *vcpu, int nth)
 	int ret, error;
 	bool failed;
 
+	/* Not _vcpu_run(), whose check of the exit allocates too. */
 	knob_fail_nth(nth);
-	ret = _vcpu_run(vcpu);
+	ret = TEMP_FAILURE_RETRY(__vcpu_run(vcpu));
 	error = errno;
 	failed = knob_failed();
 	race_count(RACE_FAILED_ALLOC, failed);
@@ -96,6 +97,7 @@ static void run_without_memory(struct kvm_vcpu *vcpu, int nth)
 		    "KVM_RUN failed with error %d", error);
 	if (ret)
 		vcpu_run(vcpu);
+	assert_on_unhandled_exception(vcpu);
 	if (get_ucall(vcpu, &uc) == UCALL_ABORT)
 		REPORT_GUEST_ASSERT(uc);
 }
