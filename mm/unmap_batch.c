@@ -20,12 +20,22 @@
 #include "swap.h"
 #include "unmap_batch.h"
 
+/*
+ * Where the CPUs' TLB flush cannot be deferred, each folio has one of its own
+ * inside the invalidation. A fault on any of them waits for all of those.
+ */
+#ifdef CONFIG_ARCH_WANT_BATCHED_UNMAP_TLB_FLUSH
+#define UNMAP_BATCH_FOLIOS	MMU_NOTIFIER_BATCH_SPANS
+#else
+#define UNMAP_BATCH_FOLIOS	(MMU_NOTIFIER_BATCH_SPANS / 4)
+#endif
+
 struct unmap_batch {
 	/*
 	 * The first @nr are the batch: they are locked, sorted by index, and
 	 * have the same ->mapping. The rest, up to @total, are still to be seen.
 	 */
-	struct folio *folios[MMU_NOTIFIER_BATCH_SPANS];
+	struct folio *folios[UNMAP_BATCH_FOLIOS];
 	unsigned int nr;
 	unsigned int total;
 
