@@ -93,6 +93,7 @@ TESTS = (
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
     _test("mm/lru_gen_look_around", tap=True, seconds=300, modes=(*_ONCE, "nvhe"), not_on=_DEBUG),
     _test("mm/lru_gen_page_ins", tap=True, seconds=300, modes=_ONCE, not_on=_DEBUG),
+    _test("mm/lru_gen_used_once", tap=True, modes=("tdp", "vhe"), not_on=_DEBUG, part="once"),
     # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
     # other pages of its process make up for them.
     _test("kvm/access_tracking_perf_test", "-b 32M -v 2", not_on=("debug", "64k"), once=True),

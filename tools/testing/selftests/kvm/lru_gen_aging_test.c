@@ -458,7 +458,7 @@ static void test_reclaim(const void *arg)
 	aging_mem_start(mem);
 	aging_mem_populate(mem);
 
-	/* A fault leaves PG_referenced, which would stand in for a first sighting. */
+	/* KVM's fault leaves PG_referenced, which would stand in for a first sighting. */
 	aging_mem_cool(mem);
 	heat_tails(mem, 0, 3);
 
