@@ -20,8 +20,9 @@ from ..tables import Table, number, text
 _GIVEN = ("zipf", "hotset", "shift")
 _RECORDED = "memcached"
 _OTHERS = (_RECORDED, "scan", "drift", "slide", "turns", "twice", "loop")
-# "X beside Y" has the hot set in X, and streams by Y. loop rereads a file of twice the room.
-_STREAMS = {"read": "-S read", "mmap": "-S mmap", "loop": "-S read -L"}
+# "X beside Y" has the hot set in X, and streams by Y. loop rereads a file of twice the room,
+# and new is anonymous memory that was never touched.
+_STREAMS = {"read": "-S read", "mmap": "-S mmap", "loop": "-S read -L", "new": "-S anon"}
 _WALK = 0x0002
 _LARGE_PAGES = 270_000   # over 1 GiB, from where reclaim stays at its default priority
 
@@ -32,7 +33,7 @@ _GROUPS = {"half": ("Half of the guest fits", "classic", 1.03),
            "ways": ("Other ways to run", "classic", 1.05),
            "large": ("A large guest", "classic", 1.03),
            "watched": ("While `kvm_mem wss` runs all the time", "series alone", 1.05),
-           "cache": ("Page cache, in a plain process", "base", 1.02),
+           "cache": ("Page cache and streams, in a plain process", "base", 1.02),
            "neighbour": ("Beside an idle guest, under kswapd", "base", 0.5)}
 _EXACT = 1.10
 _WATCHED, _ALONE = Side("series"), Side("series alone")
@@ -48,8 +49,10 @@ class Replay:
 
     def options(self, side: Side, mode: Mode) -> str:
         if self.group == "cache":
-            backing, _, stream = self.way.partition(" beside ")
-            return f"-o process -d /dev/zram1 -b {backing} {_STREAMS.get(stream, '')}"
+            way, settled, _ = self.way.partition(" settled")
+            backing, _, stream = way.partition(" beside ")
+            return (f"-o process -d /dev/zram1 -b {backing} {_STREAMS.get(stream, '')}"
+                    + " -w" * bool(settled))
         # The base takes no notice of the series' bit.
         no_walk = "" if side is CLASSIC else f"-e {mode.enabled & ~_WALK:#x}"
         return {"": "", "shmem": "-b shmem", "kswapd": "-k", "process": "-o process",
@@ -87,9 +90,10 @@ def _plan(arch: Arch, mode: Mode) -> list[Replay]:
             *(Replay("traces", trace) for trace in _OTHERS),
             *(Replay("room", trace, room=room) for trace in _GIVEN for room in (30, 40, 60, 70)),
             *(Replay("ways", trace, way=way) for way in ways for trace in _GIVEN),
-            *(Replay("cache", trace, way=way) for way in ("read", "mmap", "mixed")
+            *(Replay("cache", trace, way=way) for way in ("read", "mmap", "mixed", "mixed settled")
               for trace in _GIVEN),
-            *(Replay("cache", "hotset", way=way) for way in (*streams, "anon beside loop")),
+            *(Replay("cache", "hotset", way=way)
+              for way in (*streams, "anon beside loop", "anon beside new")),
             *(Replay("watched", trace) for trace in (*_GIVEN, _RECORDED)),
             Replay("neighbour", "hotset", room=100, way="idle"),
             *[Replay("large", "hotset", way="1 GiB")] * (arch.name == "x86")]

@@ -60,7 +60,7 @@ static enum backing backing, stream = NONE;
 static bool stream_loops;
 static struct accesses trace;
 static int disk = -1;
-static char *disk_map;
+static char *disk_map, *new_memory;
 
 static void access_pages(void)
 {
@@ -128,7 +128,7 @@ static void touch_all(struct workload *w)
 		run_burst(w, NULL, page, trace.nr_pages);
 }
 
-/* The stream lies on the disk, behind the pages of the trace. */
+/* The stream lies behind the pages of the trace: on the disk, or in memory not yet touched. */
 static void run_stream(size_t time)
 {
 	size_t i;
@@ -138,6 +138,8 @@ static void run_stream(size_t time)
 
 		if (stream == READ)
 			read_from_disk(page);
+		else if (stream == ANON)
+			new_memory[page * burst.page_size] = 1;
 		else
 			READ_ONCE(disk_map[page * burst.page_size]);
 	}
@@ -251,10 +253,21 @@ static void replay(struct workload *w, char *result, size_t size)
 		 accesses_lru_misses(&trace, room / samples, warm), room / samples, start / 1000);
 }
 
+/* Replay up to access number @end, and count nothing. */
+static void warm_up(struct workload *w, size_t end)
+{
+	size_t time;
+
+	for (time = 0; time < end; time += BURST) {
+		run_burst(w, trace.pages, time, trace.length);
+		room_flush_stats(w->memcg);
+	}
+}
+
 /* Count what it takes to evict: all at once, or by replaying under a limit. */
 static void count_evictions(struct workload *w, const char *way, long room)
 {
-	size_t size = w->nr_pages * w->page_size, time;
+	size_t size = w->nr_pages * w->page_size;
 
 	if (!strcmp(way, "max"))
 		room_limit(w->memcg, room);
@@ -266,10 +279,7 @@ static void count_evictions(struct workload *w, const char *way, long room)
 		kvm_madvise(w->mem, size - room * w->page_size, MADV_PAGEOUT);
 	} else {
 		TEST_ASSERT(!strcmp(way, "max"), "There is no way to evict called '%s'", way);
-		for (time = 0; time < trace.length / 3; time += BURST) {
-			run_burst(w, trace.pages, time, trace.length);
-			room_flush_stats(w->memcg);
-		}
+		warm_up(w, trace.length / 3);
 	}
 
 	printf("victims:");
@@ -286,8 +296,9 @@ static void help(const char *name)
 	      "  -s SEED     of the pattern\n"
 	      "  -b BACKING  anon (default), shmem, or with -d: mmap, read, or mixed, in which\n"
 	      "              every other page is anon and the rest are read\n"
-	      "  -S mmap|read  with -d: also stream over the disk once\n"
+	      "  -S BACKING  also stream once over new anon memory or, with -d, by mmap or read\n"
 	      "  -L          with -S: loop over as many pages as the trace has\n"
+	      "  -w          warm up with a whole replay more\n"
 	      "  -d DEVICE   a block device to overwrite\n"
 	      "  -k          lock the host's memory, and set no limit\n"
 	      "  -i          with -k: share the room with an idle owner of the same size\n"
@@ -313,14 +324,14 @@ static enum backing parse_backing(const char *name)
 int main(int argc, char *argv[])
 {
 	struct workload w = { .nr_pages = DEFAULT_PAGES };
-	bool kswapd = false, idle = false;
+	bool kswapd = false, idle = false, settle = false;
 	int opt, seed = 1, percent = 50;
 	const char *way = NULL;
 	pid_t neighbour = 0;
 	char result[128];
 	long room;
 
-	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:ikLr:s:S:x:")) != -1) {
+	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:ikLr:s:S:wx:")) != -1) {
 		if (opt == 'b')
 			backing = parse_backing(optarg);
 		else if (opt == 'd')
@@ -337,20 +348,25 @@ int main(int argc, char *argv[])
 			seed = atoi_positive("The seed", optarg);
 		else if (opt == 'S')
 			stream = parse_backing(optarg);
+		else if (opt == 'w')
+			settle = true;
 		else if (opt == 'x')
 			way = optarg;
 		else if (!workload_parse_option(&w, opt, optarg))
 			help(argv[0]);
 	}
 	if (optind != argc - 1 || (idle && !kswapd) || (way && kswapd) ||
-	    (stream != NONE && stream != MMAP && stream != READ) ||
-	    (disk < 0 && (backing >= MMAP || stream != NONE)))
+	    stream == SHMEM || stream == MIXED ||
+	    (disk < 0 && (backing >= MMAP || stream == MMAP || stream == READ)))
 		help(argv[0]);
 
 	fork_from_peer();
 	trace = accesses_create(argv[optind], w.nr_pages, seed);
 	if (disk >= 0)
 		disk_map = kvm_mmap(lseek(disk, 0, SEEK_END), PROT_READ, MAP_SHARED, disk);
+	if (stream == ANON)
+		new_memory = kvm_mmap((trace.nr_pages + trace.length) * getpagesize(),
+				      PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 
 	if (idle)
 		neighbour = start_neighbour(&w);
@@ -367,6 +383,8 @@ int main(int argc, char *argv[])
 		room_take_from_host(w.memcg, trace.nr_pages * (1 + idle) - room);
 	else
 		room_limit(w.memcg, room);
+	if (settle)
+		warm_up(&w, trace.length);
 	replay(&w, result, sizeof(result));
 
 	printf("victims:%s", result);
