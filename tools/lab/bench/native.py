@@ -21,9 +21,9 @@ from ..measure import hosts
 from ..measure.cases import BATCHING, LRU_GEN, Case
 from ..measure.store import Figures
 from . import kit, workloads
-from .workloads import CGROUPS, DISK_MIB, SWAP_MIB, THP, ZRAM_CONTROL, Workload, Workloads
+from .workloads import (CGROUPS, DISK_MIB, LOCKLESS, SWAP_MIB, THP, ZRAM_CONTROL, Workload,
+                        Workloads)
 
-LOCKLESS = Path("/sys/module/kvm/parameters/lockless_aging")
 MEMCG = CGROUPS / "kvm-aging-bench"
 TRACE_INSTANCES = Path("/sys/kernel/tracing/instances")
 
@@ -182,14 +182,13 @@ class Native(Workloads):
     def _switch(self, side: str) -> None:
         _write(LRU_GEN, "y")
         everything = int(_setting(LRU_GEN), 16)
-        if side == "series" and not everything & BATCHING:
+        if side not in ("classic", "base") and not everything & BATCHING:
             raise LabError("the running kernel cannot batch: boot the series, "
                            "or use SIDES=classic,base")
-        if side != "series":
-            _write(LRU_GEN, "n" if side == "classic"
-                   else everything & ~BATCHING)
+        if side not in ("series", "locked"):
+            _write(LRU_GEN, everything & ~BATCHING if side == "base" else "n")
         if LOCKLESS.exists():
-            _write(LOCKLESS, "Y" if side == "series" else "N")
+            _write(LOCKLESS, "Y" if side.startswith("series") else "N")
 
     def _run_once(self, case: Case, disk: Path) -> Figures:
         params: dict[str, Any] = case.params

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from ..core import variables as v
 from ..core.platforms import Arch, Mode
+from ..core.proc import LabError
 from ..core.settings import Settings
 from ..measure import compare
-from ..measure.cases import BASE, CLASSIC, LRU_GEN, SERIES, Boot, Case
+from ..measure.cases import BASE, CLASSIC, LRU_GEN, SERIES, Boot, Case, Side
 from ..measure.guests import Guests
+from ..measure.jobs import has_lock_switch
 from ..measure.store import Figures, Params, Run
 from . import kit
 from .kit import LOADER
@@ -20,9 +22,12 @@ from .kit import LOADER
 THP = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 ZRAM_CONTROL = Path("/sys/class/zram-control")
 CGROUPS = Path("/sys/fs/cgroup")
+LOCKLESS = Path("/sys/module/kvm/parameters/lockless_aging")
 SWAP_MIB = 512   # times SCALE
 DISK_MIB = 16
 
+_SERIES_CLASSIC = Side("series-classic", setup=CLASSIC.setup)
+_LOCKED = Side("locked", setup=(f"echo N >{LOCKLESS}",))
 _MACHINES = {
     "x86": "microvm,acpi=off,rtc=off,pit=off",
     "arm64": "virt,gic-version=host,its=off",
@@ -69,13 +74,13 @@ class Workload:
         return "madvise" if self.thp else "never"
 
 
-def sized(arch: Arch, scale: int, thp: bool) -> list[Workload]:
+def sized(arch: Arch, scale: int, thp: bool, spread_percent: int = 0) -> list[Workload]:
     """Every workload.
 
     With 64K pages, records are 16 times as large and memory 3 times, so that
     a page holds as many records, and a guest still has many pages. One batch
     of reclaim is then several percent of a limit, and where the batches happen
-    to end outweighs the kernel. So the limits vary by that much.
+    to end outweighs the kernel. So the limits vary by at least that much.
     """
     page = arch.page_size
     unit = scale * (1 if page == 4096 else 3)
@@ -88,11 +93,11 @@ def sized(arch: Arch, scale: int, thp: bool) -> list[Workload]:
         return -(-(spare + mib * unit) // step) * step
 
     items = records(20, page * 7 // 8)
+    batch = page * _RECLAIM_BATCH >> 20
     # A guest reports nothing unless it has 32 blocks free.
     density = Workload("density", 20, 128 + 48 * unit, guest(32, spare=96),
                        f"spike {32 * unit}", guests=_MOST_GUESTS)
-    spread = page * _RECLAIM_BATCH >> 20 or None
-    return [replace(load, thp=thp, spread_mib=spread) for load in (
+    loads = (
         Workload("memcached", 20, 12 + 12 * unit, guest(48),
                  f"client {items} {5000 * scale}", f"memcached {items}"),
         Workload("sort", 10, 8 + 20 * unit, guest(48),
@@ -101,7 +106,10 @@ def sized(arch: Arch, scale: int, thp: bool) -> list[Workload]:
                  f"rings {8 * unit}", guests=4),
         Workload("mmu_stress", 10, 6 * unit, 8 * unit),
         density, replace(density, reporting=True),
-        Workload("teardown", 5, 16 + 48 * unit, guest(64), f"fill {48 * unit}"))]
+        Workload("teardown", 5, 16 + 48 * unit, guest(64), f"fill {48 * unit}"))
+    return [replace(load, thp=thp,
+                    spread_mib=max(batch, load.limit_mib * spread_percent // 100) or None)
+            for load in loads]
 
 
 def qemu(load: Workload, arch: Arch, folder: Path) -> list[str]:
@@ -160,9 +168,12 @@ class Workloads(Guests):
                      f"cat {ZRAM_CONTROL}/hot_add >/dev/null",
                      f"echo {DISK_MIB}M >/sys/block/zram1/disksize", f"echo y >{LRU_GEN}"),
                     1024 * (2 + self.scale // 2))
+        if _LOCKED.name in self.settings[v.SIDES] and not has_lock_switch(arch):
+            raise LabError(f"SIDES=locked: {arch.name} has no kvm.lockless_aging")
         for number, side, thp in product(range(1, self.settings[v.RUNS] + 1),
-                                         (CLASSIC, BASE, SERIES), (False, True)):
-            for load in sized(arch, self.scale, thp):
+                                         (CLASSIC, BASE, SERIES, _SERIES_CLASSIC, _LOCKED),
+                                         (False, True)):
+            for load in sized(arch, self.scale, thp, self.settings[v.SPREAD]):
                 driver = command(load, arch, Path("/bin"), memcg, Path("/dev/zram1"), number)
                 yield Case(side, load.params,
                            f"echo {load.thp_setting} >{THP}\nmkdir {memcg}\n"

@@ -72,6 +72,14 @@ class Runs(Rig):
         with self.assertRaisesRegex(LabError, "never made the host swap"):
             self.complete(swap_out=0)
 
+    def test_further_sides_run_the_series(self):
+        made = self.complete(ARCH="arm64", W="sort", RUNS="1", SIDES="locked,series-classic")
+        self.assertEqual(made, [(1, "series", "sort")] * 2)
+        self.assertEqual([sample["side"] for sample in self.saved()[0].samples],
+                         ["series-classic", "locked"])
+        with self.assertRaisesRegex(LabError, "x86 has no kvm.lockless_aging"):
+            self.complete(SIDES="locked")
+
     def test_the_chase_has_a_rate(self):
         self.complete(W="chase", RUNS="1", CLOCK="icount")
         self.assertEqual(self.saved()[0].samples[0]["values"]["samples_per_s"], 4000 * 500)
@@ -95,7 +103,7 @@ class Runs(Rig):
             for case in workloads.sized(arch, scale, False):
                 self.assertLess(case.limit_mib, case.guests * case.guest_mib, case)
 
-    def test_only_64k_pages_spread_the_limit(self):
+    def test_64k_pages_and_spread_vary_the_limit(self):
         def limit(case, seed):
             words = workloads.command(case, X86, Path(), Path(), Path(), seed)
             return words[words.index("-l") + 1]
@@ -106,6 +114,10 @@ class Runs(Rig):
         self.assertEqual({limit(small, seed) for seed in range(9)}, {f"{small.limit_mib}M"})
         self.assertEqual({int(limit(large, seed).removesuffix("K")) // 1024 - large.limit_mib
                           for seed in range(1, 7)}, {-2, -1, 0, 1})
+        varied = workloads.sized(X86, 1, False, 25)[1]
+        sizes = {int(limit(varied, seed).removesuffix("K")) / 1024 for seed in range(1, 7)}
+        self.assertEqual(len(sizes), 6)
+        self.assertTrue(24.5 <= min(sizes) < 26 and 30 < max(sizes) <= 31.5, sizes)
 
     def test_variables(self):
         def plan(**variables):
