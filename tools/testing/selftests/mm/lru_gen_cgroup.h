@@ -61,7 +61,7 @@ static long read_long(const char *path, const char *key)
 	return val;
 }
 
-static void flush_tlb(void)
+static inline void flush_tlb(void)
 {
 	/*
 	 * Aging flushes no TLB, and a TLB hit sets no accessed bit. Clearing
