@@ -77,6 +77,10 @@ class Runs(Rig):
         self.assertEqual(made, [(1, "series", "sort")] * 2)
         self.assertEqual([sample["side"] for sample in self.saved()[0].samples],
                          ["series-classic", "locked"])
+        cases = workloads.Workloads(self.settings()).cases(X86, X86.modes[0])
+        setups = {case.side.name: " ".join(case.side.setup) for case in cases}
+        self.assertRegex(setups["series-classic"], "echo n >.*/lru_gen/enabled")
+        self.assertRegex(setups["locked"], "echo N >.*/lockless_aging")
         with self.assertRaisesRegex(LabError, "x86 has no kvm.lockless_aging"):
             self.complete(SIDES="locked")
 
