@@ -208,15 +208,20 @@ static void mark_run(struct run *run)
 	access_idle(run->pfn, words, run->nr / 64, true);
 }
 
+/*
+ * The bitmap shows a folio as used while reclaim or migration has taken it off
+ * the LRU. Its own flag then tells, but that is only fresh once the bitmap is read.
+ */
 static void read_run(struct run *run)
 {
 	u64 words[BLOCK_WORDS] = {}, outside = 0;
 	enum frame_state state;
 	size_t i;
 
+	access_idle(run->pfn, words, run->nr / 64, false);
+	find_folios(run);
 	if (run->heads[0] < run->pfn)
 		access_idle(run->heads[0], &outside, 1, false);
-	access_idle(run->pfn, words, run->nr / 64, false);
 
 	for (i = 0; i < run->nr; i++) {
 		u64 flags = run->flags[i], head = run->heads[i];
@@ -224,11 +229,13 @@ static void read_run(struct run *run)
 		if (has_flag(flags, KPF_HUGE) || has_flag(flags, KPF_ZERO_PAGE) ||
 		    has_flag(flags, KPF_NOPAGE) || !has_flag(flags, KPF_MMAP))
 			state = FRAME_NONE;
-		else if (!(head < run->pfn ? outside >> head % 64 & 1 :
-					     test_frame(words, head - run->pfn)))
-			state = FRAME_USED;
+		else if (head < run->pfn ? outside >> head % 64 & 1 :
+					   test_frame(words, head - run->pfn))
+			state = has_flag(flags, KPF_UNEVICTABLE) ? FRAME_IDLE_KEPT : FRAME_IDLE;
+		else if (head >= run->pfn && has_flag(flags, KPF_IDLE))
+			state = FRAME_IDLE_KEPT;
 		else
-			state = has_flag(flags, KPF_UNEVICTABLE) ? FRAME_IDLE_LOCKED : FRAME_IDLE;
+			state = FRAME_USED;
 
 		set_frame(run->block->low, run->pfn + i, state & 1);
 		set_frame(run->block->high, run->pfn + i, state & 2);
@@ -255,9 +262,10 @@ void frames_visit(struct frames *set, int actions)
 
 			run.pfn = pfn + word * 64;
 			run.nr = (end - word) * 64;
-			find_folios(&run);
 			if (actions & FRAMES_READ)
 				read_run(&run);
+			else
+				find_folios(&run);
 			if (actions & FRAMES_MARK)
 				mark_run(&run);
 		}

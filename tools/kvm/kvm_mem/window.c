@@ -136,7 +136,7 @@ static void classify(struct vm *vm, struct chunk *chunk, bool with_news)
 			chunk->states[i] = PAGE_ABSENT;
 		else if (state == FRAME_USED || (with_news && test_bit(offset + i, news)))
 			chunk->states[i] = PAGE_USED;
-		else if (state == FRAME_IDLE_LOCKED || !(entry & PM_EXCLUSIVE))
+		else if (state == FRAME_IDLE_KEPT || !(entry & PM_EXCLUSIVE))
 			chunk->states[i] = PAGE_KEPT;
 		else
 			chunk->states[i] = PAGE_COLD;

@@ -102,7 +102,8 @@ static void start(long flags)
 	if (flags & CLASSIC)
 		aging_set_features(0);
 
-	size = max_t(size_t, SZ_32M, 2048L * getpagesize());
+	/* This process's own pages, and a batch in reclaim, must be within the tolerance. */
+	size = max_t(size_t, SZ_32M, (flags & AGING ? 4096L : 2048L) * getpagesize());
 	nr_pages = size / getpagesize();
 	AGING_REQUIRE(align <= size / 16, "needs huge pages of at most %zu MiB", size >> 24);
 
