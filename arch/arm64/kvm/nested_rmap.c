@@ -85,13 +85,10 @@ static bool rmaps_are_full(struct kvm *kvm)
 	       READ_ONCE(kvm->nr_memslot_pages) * RMAPS_PER_PAGE;
 }
 
-/* Make sure that the fault that @vcpu is handling can call kvm_nested_rmap_add(). */
+/* Make sure that @vcpu's fault in a shadow stage-2 can call kvm_nested_rmap_add(). */
 int kvm_nested_rmap_prepare(struct kvm_vcpu *vcpu)
 {
 	struct kvm *kvm = vcpu->kvm;
-
-	if (!kvm_is_nested_s2_mmu(kvm, vcpu->arch.hw_mmu))
-		return 0;
 
 	if (rmaps_are_full(kvm)) {
 		guard(write_lock)(&kvm->mmu_lock);
@@ -107,8 +104,8 @@ int kvm_nested_rmap_prepare(struct kvm_vcpu *vcpu)
 }
 
 /*
- * @vcpu has installed a leaf of @size bytes at @ipa, within the present hold of
- * mmu_lock. It maps @pfn, and has the canonical @gfn somewhere in it.
+ * @vcpu has installed a shadow leaf of @size bytes at @ipa, within the present
+ * hold of mmu_lock. It maps @pfn, and has the canonical @gfn somewhere in it.
  */
 void kvm_nested_rmap_add(struct kvm_vcpu *vcpu, u64 ipa, u64 size, gfn_t gfn, kvm_pfn_t pfn)
 {
@@ -116,9 +113,6 @@ void kvm_nested_rmap_add(struct kvm_vcpu *vcpu, u64 ipa, u64 size, gfn_t gfn, kv
 	struct kvm_nested_rmap *rmap;
 	struct kvm *kvm = vcpu->kvm;
 	unsigned int budget = RMAP_MAX_ALIASES;
-
-	if (!kvm_is_nested_s2_mmu(kvm, mmu))
-		return;
 
 	lockdep_assert_held(&kvm->mmu_lock);
 	guard(spinlock)(&kvm->arch.nested_rmap_lock);
