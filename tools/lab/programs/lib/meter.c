@@ -38,6 +38,7 @@ static struct counter counters[] = {
 	{ "swap_in", { "pswpin", "swpin_zero", "zswpin" } },
 	{ "swap_out", { "pswpout", "swpout_zero", "zswpout" } },
 	{ "refaults", { "workingset_refault_anon", "workingset_refault_file" } },
+	{ "thp_out", { "thp_swpout", "thp_swpout_fallback" } },
 	{ "thp_faults", { "thp_fault_alloc", "thp_collapse_alloc" } },
 };
 
