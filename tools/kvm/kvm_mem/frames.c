@@ -209,17 +209,19 @@ static void mark_run(struct run *run)
 }
 
 /*
- * The bitmap shows a folio as used while reclaim or migration has taken it off
- * the LRU. Its own flag then tells, but that is only fresh once the bitmap is read.
+ * The bitmap shows a folio as used while reclaim or migration has it off the LRU.
+ * Go by its idle flag then, and read the flags second, as the bitmap updates them.
+ * That can miss an access, so keep such a folio, and don't do it before @marking.
  */
-static void read_run(struct run *run)
+static void read_run(struct run *run, bool marking)
 {
 	u64 words[BLOCK_WORDS] = {}, outside = 0;
 	enum frame_state state;
 	size_t i;
 
 	access_idle(run->pfn, words, run->nr / 64, false);
-	find_folios(run);
+	if (!marking)
+		find_folios(run);
 	if (run->heads[0] < run->pfn)
 		access_idle(run->heads[0], &outside, 1, false);
 
@@ -232,7 +234,7 @@ static void read_run(struct run *run)
 		else if (head < run->pfn ? outside >> head % 64 & 1 :
 					   test_frame(words, head - run->pfn))
 			state = has_flag(flags, KPF_UNEVICTABLE) ? FRAME_IDLE_KEPT : FRAME_IDLE;
-		else if (head >= run->pfn && has_flag(flags, KPF_IDLE))
+		else if (!marking && head >= run->pfn && has_flag(flags, KPF_IDLE))
 			state = FRAME_IDLE_KEPT;
 		else
 			state = FRAME_USED;
@@ -262,10 +264,10 @@ void frames_visit(struct frames *set, int actions)
 
 			run.pfn = pfn + word * 64;
 			run.nr = (end - word) * 64;
-			if (actions & FRAMES_READ)
-				read_run(&run);
-			else
+			if (actions & FRAMES_MARK)
 				find_folios(&run);
+			if (actions & FRAMES_READ)
+				read_run(&run, actions & FRAMES_MARK);
 			if (actions & FRAMES_MARK)
 				mark_run(&run);
 		}

@@ -118,7 +118,7 @@ enum frame_state {
 	FRAME_NONE,		/* not memory that the kernel tracks */
 	FRAME_USED,
 	FRAME_IDLE,
-	FRAME_IDLE_KEPT,
+	FRAME_IDLE_KEPT,	/* unevictable, or off the LRU */
 };
 
 struct frames {
