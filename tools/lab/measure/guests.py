@@ -17,7 +17,7 @@ METRICS = {
     "stall_ms": "worst stall, ms",
     "fit": "guests that fit", "held_mib": "held a guest, MiB",
     "reclaim_ms": "reclaim CPU, ms", "swap_out": "pages out",
-    "swap_in": "pages in", "refaults": "refaults", "thp_out": "THPs out",
+    "swap_in": "pages in", "refaults": "refaults",
     "lock_wait_ms": "mmu_lock wait, ms"}
 _ORDER = ("classic", "base", "series", "old", "new")
 _THP = {False: "off", True: "on"}
