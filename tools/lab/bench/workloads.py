@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
+from ..core import platforms
 from ..core import variables as v
 from ..core.platforms import Arch, Mode
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..measure import compare
 from ..measure.cases import BASE, CLASSIC, LRU_GEN, SERIES, Boot, Case, Side
-from ..measure.guests import Guests
+from ..measure.guests import GROUPS, Guests
 from ..measure.jobs import has_lock_switch
 from ..measure.store import Figures, Params, Run
 from . import kit
@@ -170,9 +171,13 @@ class Workloads(Guests):
                     1024 * (2 + self.scale // 2))
         if _LOCKED.name in self.settings[v.SIDES] and not has_lock_switch(arch):
             raise LabError(f"SIDES=locked: {arch.name} has no kvm.lockless_aging")
-        for number, side, thp in product(range(1, self.settings[v.RUNS] + 1),
-                                         (CLASSIC, BASE, SERIES, _SERIES_CLASSIC, _LOCKED),
-                                         (False, True)):
+        sides = [CLASSIC, BASE, SERIES, _SERIES_CLASSIC, _LOCKED]
+        if "groups" in self.settings[v.SIDES]:
+            usual = platforms.flavor(arch, self.settings.flavor)
+            sides += [Side(name, flavor=replace(usual, name=f"{usual.name}-{name}",
+                                                last_group=title, like_default=True))
+                      for name, title in GROUPS.items()]
+        for number, side, thp in product(range(1, self.settings[v.RUNS] + 1), sides, (False, True)):
             for load in sized(arch, self.scale, thp, self.settings[v.SPREAD]):
                 driver = command(load, arch, Path("/bin"), memcg, Path("/dev/zram1"), number)
                 yield Case(side, load.params,
@@ -183,8 +188,10 @@ class Workloads(Guests):
 
     def wanted(self, case: Case) -> bool:
         given, full = self.settings, self.settings[v.FULL]
-        return (case.workload in (given[v.W] or compare.HEADLINES)
-                and case.side.name in (given[v.SIDES] or ["base", "series"] + ["classic"] * full)
+        sides = given[v.SIDES] or ["base", "series"] + ["classic"] * full
+        if "groups" in sides:
+            sides = [*sides, "base", "series", *[*GROUPS] * (not case.params["thp"])]
+        return (case.workload in (given[v.W] or compare.HEADLINES) and case.side.name in sides
                 and ("on" if case.params["thp"] else "off")
                 in (given[v.THP] or ["off"] + ["on"] * full))
 

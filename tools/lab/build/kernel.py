@@ -62,7 +62,7 @@ def build(settings: Settings, arch: Arch, patched: bool = True,
     flavor = flavor or platforms.flavor(arch, settings.flavor)
     patches = (*arch.patches, *flavor.patches * (patched or flavor.patch_base))
     inputs = replay.on_top(source.get(settings).path,
-                           overlay.for_image(settings) if patched else {},
+                           overlay.for_image(settings, flavor.last_group) if patched else {},
                            [LAB / f"patches/{name}.patch" for name in patches])
     (image, *modules), folder = _build(
         settings, arch, farm_name(arch, flavor.name, patched), inputs,

@@ -83,6 +83,7 @@ class Flavor:
     like_default: bool = False     # start from the default flavor's objects
     patches: tuple[str, ...] = ()  # of tools/lab/patches/, on top of the series
     patch_base: bool = False       # and on top of the base too
+    last_group: str = ""           # its cover's title, if the series is to end there
     append: str = ""               # kernel arguments
     on_request: bool = False       # make test-full leaves it out
 

@@ -143,7 +143,7 @@ RUNS = Variable("RUNS=n", "rounds (default: 6)", number(100), 6)
 FULL = Variable("FULL=1", "also the studies, the classic LRU and THP", flag, False)
 HOST = Variable("HOST=native", "emulated (the default), native or rehearsal",
                 one_of("emulated", "native", "rehearsal"), "emulated")
-_SIDES = ("classic", "base", "series", "series-classic", "locked")
+_SIDES = ("classic", "base", "series", "series-classic", "locked", "groups")
 SIDES = _Words("SIDES=name,...", ", ".join(_SIDES), some_of(*_SIDES), [])
 THP = _Words("THP=off,on", "the host's THP", some_of("off", "on"), [])
 CLOCK = Variable("CLOCK=name", "icount or wall", one_of("icount", "wall"), "")

@@ -19,12 +19,16 @@ METRICS = {
     "reclaim_ms": "reclaim CPU, ms", "swap_out": "pages out",
     "swap_in": "pages in", "refaults": "refaults",
     "lock_wait_ms": "mmu_lock wait, ms"}
+# The sides of SIDES=groups, and the last group of patches that each has.
+GROUPS = {"to-victims": "mm/mglru: Evict the right anon pages",
+          "to-aging": "mm/KVM: Age guest memory in batches",
+          "to-eviction": "mm/KVM: Evict guest pages in batches"}
 _ORDER = ("classic", "base", "series", "old", "new")
 _THP = {False: "off", True: "on"}
 
 
 def _sides(groups: Sequence[Group]) -> list[str]:
-    found = {side for group in groups for side, _ in group.values}
+    found = {side for group in groups for side, _ in group.values} - GROUPS.keys()
     return sorted(found - set(_ORDER)) + [side for side in _ORDER if side in found]
 
 
@@ -84,6 +88,18 @@ def _summary(groups: Sequence[Group], old: str, new: str) -> Table:
                  "95% interval.", ["workload", "n", "its figure", "change", "reclaim CPU"], rows, 5)
 
 
+def _steps(groups: Sequence[Group]) -> Table:
+    """What the patches between two sides of GROUPS add to each workload's figure."""
+    ends = {**GROUPS, "series": "the end"}
+    return Table(
+        "Each kernel divided by the one above, and the first by the base, with its 95% interval.",
+        ["patches up to", *(f"{group.label}: {METRICS[HEADLINES[group.workload]]}"
+                            for group in groups)],
+        [[ends[new], *(_verdict(group.change(HEADLINES[group.workload], old, new))
+                       for group in groups)] for old, new in zip(["base", *ends], ends)],
+        1 + len(groups))
+
+
 class Guests(Study):
     name = "workloads"
 
@@ -94,6 +110,8 @@ class Guests(Study):
                 *others, last = _sides(groups)
                 for side in others[::-1]:
                     tables[f"{side}-{state}"] = _summary(groups, side, last)
+                if any(group.of(side, "reclaim_ms") for group in groups for side in GROUPS):
+                    tables[f"groups-{state}"] = _steps(groups)
                 tables[f"details-{state}"] = _details(groups)
         return tables
 

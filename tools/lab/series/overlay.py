@@ -30,7 +30,18 @@ def get(settings: Settings) -> Files:
     return changed
 
 
-def for_image(settings: Settings) -> Files:
+def _up_to(settings: Settings, title: str) -> Files:
+    """The series as far as the end of the group with this cover letter."""
+    series = patches(settings)
+    starts = [index for index, patch in enumerate(series) if patch.is_cover]
+    for start, end in zip(starts, [*starts[1:], None]):
+        if series[start].title == title:
+            return replay.onto_source(source.get(settings).path, series[:end])
+    raise LabError(f"the series for Linux {settings.linux.name} has no group '{title}'")
+
+
+def for_image(settings: Settings, last_group: str = "") -> Files:
     """Leave out what cannot change the kernel's image."""
-    return {name: file for name, file in get(settings).items()
+    changed = _up_to(settings, last_group) if last_group else get(settings)
+    return {name: file for name, file in changed.items()
             if not name.startswith(("Documentation/", "tools/"))}

@@ -10,11 +10,14 @@ from pathlib import Path
 from unittest import mock
 
 from lab.bench import kit, main, native, workloads
-from lab.core import platforms
+from lab.core import linuxes, platforms
 from lab.core.proc import LabError
+from lab.core.settings import LAB
 from lab.host import boot
+from lab.measure.guests import GROUPS
+from lab.series import stored
 
-from ..measure.rig import X86, Rig
+from ..measure.rig import X86, Rig, cells
 
 
 class Runs(Rig):
@@ -83,6 +86,27 @@ class Runs(Rig):
         self.assertRegex(setups["locked"], "echo N >.*/lockless_aging")
         with self.assertRaisesRegex(LabError, "x86 has no kvm.lockless_aging"):
             self.complete(SIDES="locked")
+
+    def test_each_group_is_set_against_the_one_before(self):
+        times = {"": 1000, "mm/mglru": 800, "mm/KVM: Age": 400, "mm/KVM: Evict": 400}
+
+        def answer(host, command):
+            last = host.kernel.flavor.last_group
+            time = (100 if host.kernel.patched and not last else
+                    min(time for title, time in times.items() if last.startswith(title)))
+            return f"bench: time_ms={time} reclaim_ms=1 swap_out=1" * ("/bin/bench" in command)
+
+        self.answer = answer
+        text = self.make("bench", ARCH="x86", W="sort", RUNS="4", SIDES="groups")
+        self.assertEqual([cells(text, title)[0][:15] for title in (*GROUPS.values(), "the end")],
+                         ["**×0.800 better", "**×0.500 better", "no difference", "**×0.250 better"])
+        with self.assertRaisesRegex(LabError, "SIDES=groups .* HOST=emulated"):
+            self.make("bench", ARCH="x86", HOST="native", SIDES="groups")
+
+    def test_the_groups_are_the_series(self):
+        covers = [patch.title for patch in stored.load(LAB.parents[1], linuxes.MAIN)]
+        self.assertEqual([title for title in covers if title in GROUPS.values()],
+                         list(GROUPS.values()))
 
     def test_the_chase_has_a_rate(self):
         self.complete(W="chase", RUNS="1", CLOCK="icount")

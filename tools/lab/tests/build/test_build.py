@@ -8,6 +8,9 @@ import subprocess
 import time
 from pathlib import Path
 
+from lab.core.proc import LabError
+from lab.core.settings import Settings
+from lab.series import overlay
 from lab.tests.fake import A_C, KERNEL, MAKEFILE, PATCHED_A_C, LabTest, put, snapshot
 
 IMAGE = PATCHED_A_C + "int b;\n"
@@ -50,6 +53,17 @@ class Build(BuildTest):
         self.assertEqual(self.image("BASE=1"), A_C + "int b;\n")
         self.assertEqual(snapshot(self.source), before)
         self.assertEqual(snapshot(next(self.cache.glob("downloads/linux-*"))), before)
+
+    def test_a_kernel_can_end_with_a_group(self):
+        settings = Settings({"CACHE": str(self.cache), "KERNEL_SRC": str(self.source)})
+        settings.repo = self.repo
+        self.addCleanup(settings.close)
+        first = overlay.for_image(settings, "Fixes")
+        self.assertEqual({name: file.data.decode() for name, file in first.items()},
+                         {"mm/a.c": A_C.replace("a0", "fixed")})
+        self.assertEqual(overlay.for_image(settings, "Feature"), overlay.for_image(settings))
+        with self.assertRaisesRegex(LabError, "Linux 7.3 has no group 'Fix'"):
+            overlay.for_image(settings, "Fix")
 
     def test_rebuilds_only_what_changed(self):
         self.image()
