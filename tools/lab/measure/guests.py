@@ -100,6 +100,21 @@ def _steps(groups: Sequence[Group]) -> Table:
         1 + len(groups))
 
 
+def _overview(groups: Sequence[Group], old: str, caption: str, columns: dict[bool, str]) -> Table:
+    """The series against `old`, with a column for each state of THP."""
+    rows: dict[str, list[str]] = {}
+    for column, thp in enumerate(columns):
+        if own := [group for group in groups if group.thp == thp]:
+            changes = {f"{group.label}: {METRICS[HEADLINES[group.workload]]}":
+                       group.change(HEADLINES[group.workload], old, "series") for group in own}
+            changes["the host's reclaim CPU, all together"] = compare.total(
+                own, (old, "series")).change("reclaim_ms", old, "series")
+            for name, change in changes.items():
+                rows.setdefault(name, [""] * len(columns))[column] = _verdict(change)
+    return Table(f"{caption} series divided by {text(old)}, with its 95% interval.",
+                 ["workload", *columns.values()], [[name, *row] for name, row in rows.items()])
+
+
 class Guests(Study):
     name = "workloads"
 
@@ -113,6 +128,14 @@ class Guests(Study):
                 if any(group.of(side, "reclaim_ms") for group in groups for side in GROUPS):
                     tables[f"groups-{state}"] = _steps(groups)
                 tables[f"details-{state}"] = _details(groups)
+        return tables
+
+    def extracts(self, run: Run) -> dict[str, Table]:
+        groups = compare.groups(run)
+        tables = {side: _overview(groups, side, "The", {False: "THP off", True: "THP on"})
+                  for side in _sides(groups) if side != "series"}
+        if "base" in tables:
+            tables["headline"] = _overview(groups, "base", "With THP off, the", {False: ""})
         return tables
 
     def plots(self, run: Run) -> dict[str, str]:

@@ -25,7 +25,9 @@ _CLOCKS = {"icount": "a nanosecond is one instruction", "wall": "wall time"}
 
 
 def host(run: Run) -> str:
-    return f"{text(run.header['arch'])} ({text(run.header['mode'])})"
+    swap = str(run.header.get("swap", "zram")).partition(",")[0]
+    return (f"{text(run.header['arch'])} ({text(run.header['mode'])}"
+            + f", {text(swap)}" * (swap != "zram") + ")")
 
 
 def origin(run: Run) -> str:

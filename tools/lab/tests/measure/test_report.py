@@ -105,6 +105,23 @@ class Reports(Rig):
             self.assertRegex(report(thp=False, spread_mib=4),
                              row + r" .*\*\*×0.950 better\*\* \(0.950 to 0.950\)")
 
+    def test_the_docs_get_one_table_for_both_states_of_thp_and_both_kinds_of_swap(self):
+        def rows(off, on):
+            return [{**row, "params": {"thp": thp}} for thp, time in ((False, off), (True, on))
+                    for row in samples("base", [100] * 4) + samples("series", [time] * 4, [50] * 4)]
+
+        (self.repo / "docs/results").mkdir(parents=True)
+        self.save("repo/docs/results/a.json", rows(80, 110))
+        self.save("repo/docs/results/b.json", rows(70, 100), swap="disk")
+        readme = self.repo / "README.md"
+        readme.write_text("<!-- figures: workloads base -->\n<!-- end -->\n")
+        self.make("figures")
+        for labels, wanted in ((("x86 (tdp)", "sort: time, ms"), ["**×0.800", "**×1.100"]),
+                               (("x86 (tdp, disk)", "sort: time, ms"), ["**×0.700", "no"]),
+                               (("", "the host's reclaim CPU, all together"), ["**×0.500"] * 2)):
+            self.assertEqual([cell.split()[0] for cell in cells(readme.read_text(), *labels)],
+                             wanted)
+
     def test_the_total_adds_up_whole_rounds(self):
         def teardown(side, times):
             return [{**row, "workload": "teardown"} for row in samples(side, times)[::-1]]
