@@ -7,10 +7,12 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from unittest import mock
 
+from lab.build import kernel
+from lab.core import platforms
 from lab.core.proc import LabError
 from lab.core.settings import Settings
-from lab.series import overlay
 from lab.tests.fake import A_C, KERNEL, MAKEFILE, PATCHED_A_C, LabTest, put, snapshot
 
 IMAGE = PATCHED_A_C + "int b;\n"
@@ -58,12 +60,17 @@ class Build(BuildTest):
         settings = Settings({"CACHE": str(self.cache), "KERNEL_SRC": str(self.source)})
         settings.repo = self.repo
         self.addCleanup(settings.close)
-        first = overlay.for_image(settings, "Fixes")
-        self.assertEqual({name: file.data.decode() for name, file in first.items()},
-                         {"mm/a.c": A_C.replace("a0", "fixed")})
-        self.assertEqual(overlay.for_image(settings, "Feature"), overlay.for_image(settings))
+
+        def built_from(title):
+            with mock.patch.object(kernel, "_build", return_value=([None], None)) as build:
+                kernel.build(settings, platforms.ARCHES["x86"],
+                             flavor=platforms.Flavor("part", "x86", last_group=title))
+            return {name: file.data.decode() for name, file in build.call_args.args[3].items()}
+
+        self.assertEqual(built_from("Fixes"), {"mm/a.c": A_C.replace("a0", "fixed")})
+        self.assertEqual(built_from("Feature"), {"mm/a.c": PATCHED_A_C, "mm/new.c": "int new;\n"})
         with self.assertRaisesRegex(LabError, "Linux 7.3 has no group 'Fix'"):
-            overlay.for_image(settings, "Fix")
+            built_from("Fix")
 
     def test_rebuilds_only_what_changed(self):
         self.image()
