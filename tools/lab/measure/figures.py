@@ -42,8 +42,9 @@ def _current(settings: Settings) -> tuple[list[tuple[Study, Run]], list[Run]]:
                     raise LabError(f"{new.path} lacks cases of the older {run.path.name}: "
                                    "finish it, or delete one of the two")
                 superseded.append(run)
+    usual_first = sorted(newest.values(), key=lambda pair: report.unusual(pair[1]))
     return [pair for host in _HOSTS + [(arch, "native") for arch in platforms.ARCHES]
-            for pair in newest.values()
+            for pair in usual_first
             if (pair[1].header["arch"], pair[1].header["mode"]) == host], superseded
 
 
@@ -73,10 +74,11 @@ class _Docs:
 
     def _fill(self, page: Path, block: re.Match[str]) -> str:
         marker, name, wanted, words = *block.groups()[:3], set(block[4].split())
-        hosts = words - {"beside", *linuxes.LINUXES}
+        hosts = words - {"beside", "zram", *linuxes.LINUXES}
         versions = words & linuxes.LINUXES.keys() or {linuxes.MAIN.name}
         chosen = [(study, run) for study, run in self._runs
                   if study.name == name and run.linux.name in versions
+                  and ("zram" not in words or run.header["swap"] == "zram")
                   and (not hosts or hosts & {run.header["arch"], run.header["mode"]})]
         shown, alike = [], dict[object, list[tuple[Run, Table]]]()
         for study, run in chosen:

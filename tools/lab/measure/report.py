@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-from ..core import files
+from ..core import files, linuxes
 from ..core import variables as v
 from ..core.files import File
 from ..core.proc import LabError, say
@@ -24,10 +24,15 @@ from .tables import Table, code, text
 _CLOCKS = {"icount": "a nanosecond is one instruction", "wall": "wall time"}
 
 
-def host(run: Run) -> str:
+def unusual(run: Run) -> list[str]:
+    """Its version of Linux and its swap, if they are not the default."""
     swap = str(run.header.get("swap", "zram")).partition(",")[0]
-    return (f"{text(run.header['arch'])} ({text(run.header['mode'])}"
-            + f", {text(swap)}" * (swap != "zram") + ")")
+    return [run.linux.name] * (run.linux != linuxes.MAIN) + [swap] * (swap != "zram")
+
+
+def host(run: Run) -> str:
+    traits = ", ".join(map(text, [run.header["mode"], *unusual(run)]))
+    return f"{text(run.header['arch'])} ({traits})"
 
 
 def origin(run: Run) -> str:

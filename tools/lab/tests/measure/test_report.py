@@ -122,6 +122,22 @@ class Reports(Rig):
             self.assertEqual([cell.split()[0] for cell in cells(readme.read_text(), *labels)],
                              wanted)
 
+    def test_a_marker_picks_versions_and_zram_and_the_usual_host_comes_first(self):
+        (self.repo / "docs/results").mkdir(parents=True)
+        rows = samples("base", [100] * 4) + samples("series", [80] * 4)
+        old = {side: {**kernel, "version": "6.12.117"}
+               for side, kernel in HEADER["kernels"].items()}
+        self.save("repo/docs/results/a.json", rows, swap="disk")
+        self.save("repo/docs/results/b.json", rows, kernels=old)
+        self.save("repo/docs/results/c.json", rows)
+        readme = self.repo / "README.md"
+        for words, hosts in (("7.3 6.12", ["tdp", "tdp, 6.12", "tdp, disk"]),
+                             ("7.3 6.12 zram", ["tdp", "tdp, 6.12"]),
+                             ("x86", ["tdp", "tdp, disk"])):
+            readme.write_text(f"<!-- figures: workloads base {words} -->\n<!-- end -->\n")
+            self.make("figures")
+            self.assertEqual(re.findall(r"\| x86 \((.*?)\)", readme.read_text()), hosts)
+
     def test_the_total_adds_up_whole_rounds(self):
         def teardown(side, times):
             return [{**row, "workload": "teardown"} for row in samples(side, times)[::-1]]
