@@ -67,7 +67,7 @@ def reload_kvm(flavor: Flavor) -> str:
 
 
 def demand_paging(settings: Settings, flavor: Flavor, mode: Mode) -> str:
-    """Its many context switches provoke QEMU's fault with x86 guests on CPU 0: see docs/lab.md."""
+    """With vCPUs on CPU 0, one x86 run in 100 meets QEMU's fault: see docs/lab.md."""
     return ("demand_paging_test -u MISSING -b 8M -v 2"
             + " -c 1,1,0" * (flavor.arch == "x86" and not mode.bochs))
 

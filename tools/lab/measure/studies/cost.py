@@ -156,7 +156,7 @@ class Cost(Counting):
             return {}
         return {"headline": Table(
             "Emulated instructions a page, for a guest in base pages:",
-            ("work", f"Linux {run.linux.name}", "with the series", "a plain process"),
+            ("work", "base", "series", "a plain process"),
             [[goal.name.removeprefix("guest: ") if goal.other else "an eviction, above a process's",
               number(goal.base), f"**{number(goal.series)}**",
               number(goal.other[1]) if goal.other else ""]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The example study of docs/lab.md is one file, and has all that a study has."""
+"""The example study, swapins.py, is one file, and has all that a study has."""
 
 import re
 import sys
@@ -34,9 +34,8 @@ PAGE = """Before.
 class NewStudy(Rig):
     def setUp(self):
         super().setUp()
-        manual = (LAB.parents[1] / "docs/lab.md").read_text()
-        (self.folder / "swapins.py").write_text(
-            re.search(r"```python\n(.*?)```", manual, re.S)[1] + PLOTS)
+        example = (LAB / "tests/measure/swapins.py").read_text()
+        (self.folder / "swapins.py").write_text(example + PLOTS)
         self.enterContext(mock.patch.object(studies, "__path__",
                                             [*studies.__path__, str(self.folder)]))
         self.addCleanup(sys.modules.pop, "lab.measure.studies.swapins", None)
