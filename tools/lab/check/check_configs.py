@@ -36,7 +36,8 @@ STEPWISE = (Config("x86", _X86, follow="KVM=y LRU_GEN=y", link=True),
 # Those are linked in which a function can go missing: one for each part that
 # can be left out or be a module, and one architecture that does not batch.
 AT_THE_TIP = (
-    Config("riscv", _RISCV, "MMU=y KVM=y", f"LRU_GEN=y {_OFF}", link=True),
+    # Linux 7.3.8's own KVM does not compile without the vector extension.
+    Config("riscv", _RISCV, "MMU=y KVM=y FPU=y RISCV_ISA_V=y", f"LRU_GEN=y {_OFF}", link=True),
     Config("s390", _S390, "KVM=y", f"LRU_GEN=y {_OFF}"),
     Config("x86-32bit", replace(_X86, kbuild="i386"),
            "64BIT=n M686=y HIGHMEM4G=y X86_PAE=y KVM_AMD=y", f"X86_32=y {_ON}"),
