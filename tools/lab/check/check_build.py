@@ -28,7 +28,7 @@ _WITNESSES = ("mm/rmap.c", "virt/kvm/kvm_main.c", "arch/s390/kvm/s390/s390.c")
 _NEEDS = {"kvm/": "KVM_COMMON", "mm/damon/": "DAMON_VADDR",
           "mm/khugepaged": "TRANSPARENT_HUGEPAGE",
           "mm/(mmu_notifier|unmap_batch)": "MMU_NOTIFIER", "/tdp_": "X86_64",
-          "book3s.*_(hv|radix)": "KVM_BOOK3S_HV_POSSIBLE",
+          "book3s.*_(hv|radix)": "KVM_BOOK3S_HV_POSSIBLE", "book3s64/radix": "PPC_RADIX_MMU",
           "book3s_pr": "KVM_BOOK3S_PR_POSSIBLE"}
 
 
