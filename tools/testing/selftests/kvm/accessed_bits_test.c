@@ -24,7 +24,7 @@
 #define VICTIMS_PAGES	1024
 
 /* smaps_rollup also counts what the VMM touches of its own memory: dwarf that. */
-#define ROLLUP_SIZE	SZ_8M
+#define ROLLUP_SIZE	SZ_16M
 
 #define CLEAR_REFS	"/proc/self/clear_refs"
 
