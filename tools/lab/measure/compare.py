@@ -52,7 +52,7 @@ class Group:
     def change(self, metric: str, old: str, new: str) -> Change:
         before, after = self.of(old, metric), self.of(new, metric)
         if not before or not after:
-            return Change("")
+            return Change("too few runs" if before or after else "")
         ratio = all((*before.values(), *after.values()))
         if ratio:
             before, after = ({number: math.log(value) for number, value in side.items()}

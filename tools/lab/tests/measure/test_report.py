@@ -61,6 +61,8 @@ class Statistics(unittest.TestCase):
         self.assertEqual(verdict("time_ms", low, [3.5, 6, 7, 8]), "no difference")
         self.assertEqual(verdict("time_ms", [0] * 4, [0] * 4), "no difference")
         self.assertEqual(verdict("time_ms", low[:3], high[:3]), "too few runs")
+        self.assertEqual(verdict("time_ms", [], high), "too few runs")
+        self.assertEqual(verdict("time_ms", [], []), "")
 
 
 class Reports(Rig):
