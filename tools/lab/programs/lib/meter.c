@@ -10,6 +10,9 @@
  * mm_vmscan_memcg_reclaim_begin and _end. It includes aging, unmapping, zram's
  * compression and interrupts, but not swapping in. lock_wait_ms and lock_waits
  * are from the contention tracepoints, for each VM's mmu_lock and any waiter.
+ *
+ * Linux 6.12 tells neither reclaim nor swapping by memcg, so its figures are the
+ * whole host's. x86 has none for the lock there, as struct kvm is vmalloc()ed.
  */
 #include <limits.h>
 #include <stdio.h>
@@ -57,7 +60,8 @@ struct totals {
 	long waits, async_faults;
 };
 
-static char stat_path[PATH_MAX];
+static char stat_path[PATH_MAX] = "/proc/vmstat";
+static bool by_memcg;
 
 /* mmu_lock is the first member of struct kvm, whose allocator may be inlined. */
 static void trace_new_vms(void)
@@ -95,7 +99,6 @@ void meter_start(const char *memcg)
 	char filter[64];
 
 	TEST_ASSERT(!stat(memcg, &status), "Cannot find %s", memcg);
-	snprintf(stat_path, sizeof(stat_path), "%s/memory.stat", memcg);
 	sprintf(filter, "memcg_id == %lu", status.st_ino);
 
 	/* Workers reclaim for the memcg too, as in an asynchronous page fault. */
@@ -103,8 +106,11 @@ void meter_start(const char *memcg)
 	trace_set("trace_clock", "mono");
 	trace_set("options/hash-ptr", "0");
 	trace_new_vms();
-	trace_event("vmscan/mm_vmscan_memcg_reclaim_begin", filter);
-	trace_event("vmscan/mm_vmscan_memcg_reclaim_end", filter);
+	by_memcg = trace_try("events/vmscan/mm_vmscan_memcg_reclaim_begin/filter", filter);
+	if (by_memcg)
+		snprintf(stat_path, sizeof(stat_path), "%s/memory.stat", memcg);
+	trace_event("vmscan/mm_vmscan_memcg_reclaim_begin", NULL);
+	trace_event("vmscan/mm_vmscan_memcg_reclaim_end", by_memcg ? filter : NULL);
 	trace_event("sched/sched_switch", NULL);
 	/* LCB_F_SPIN without LCB_F_MUTEX: spinlocks and rwlocks. */
 	trace_event("lock/contention_begin", "flags & 1 && !(flags & 32)");
@@ -219,10 +225,11 @@ void meter_print(void)
 	while (fgets(line, sizeof(line), trace))
 		account(&totals, line);
 	fclose(trace);
-	TEST_ASSERT(totals.nr_vms, "The allocation of struct kvm was not traced");
+	TEST_ASSERT(totals.nr_vms || !by_memcg, "The allocation of struct kvm was not traced");
 
-	printf(" reclaim_ms=%.3f lock_wait_ms=%.3f lock_waits=%ld async_faults=%ld",
-	       totals.reclaim * 1e3, totals.wait * 1e3, totals.waits, totals.async_faults);
+	printf(" reclaim_ms=%.3f async_faults=%ld", totals.reclaim * 1e3, totals.async_faults);
+	if (totals.nr_vms)
+		printf(" lock_wait_ms=%.3f lock_waits=%ld", totals.wait * 1e3, totals.waits);
 	for (i = 0; i < ARRAY_SIZE(counters); i++)
 		printf(" %s=%ld", counters[i].name, counters[i].value);
 }
