@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..build import farm, kconfig, kernel
-from ..core import cache, deps, files, platforms, proc
+from ..core import apt, cache, deps, files, platforms, proc
 from ..core.deps import Tool
 from ..core.files import Files
 from ..core.platforms import Arch
-from ..core.proc import LabError
 from ..core.settings import Settings
 from ..series import source
 from .check_configs import STEPWISE, Config
@@ -51,19 +50,20 @@ def _lines(options: str) -> str:
 
 
 def _debian(settings: Settings, arch: Arch) -> str:
-    """The configuration of Debian's own kernel, from the source's suite."""
-    package = f"linux-config-{settings.linux.name}"
+    """The configuration of Debian's own kernel, from the parts that Debian makes it of."""
+    linux = settings.linux
 
     def fetch(new: Path) -> None:
-        flavor = arch.debian.replace("ppc64el", "powerpc64le")
-        packed = (deps.download(settings, [package], settings.linux.suite, arch)
-                  / f"usr/src/{package}/config.{arch.debian}_none_{flavor}.xz")
-        if not packed.exists():
-            raise LabError(f"{package} has no {packed.name}")
-        new.write_text(proc.output(["xz", "-dc", packed]))
+        deps.require(settings, deps.DOWNLOAD)
+        debian = apt.packaging(settings.cache, linux.suite, f"linux-source-{linux.name}")
+        (debian / "config").rename(new)
 
-    name = f"config-{arch.name}{settings.linux.suffix}"
-    return cache.once(settings.cache.downloads / name, fetch).read_text()
+    folder = cache.once(settings.cache.downloads / f"configs{linux.suffix}", fetch)
+    # In Debian's order. An architecture has only some, and the last two are ppc64el's.
+    family = f"kernelarch-{arch.name}/config"
+    parts = [folder / name for name in ("config", family, f"{arch.debian}/config",
+                                        f"{family}-arch-64", f"{family}-arch-64-le")]
+    return "".join(part.read_text() for part in parts if part.exists())
 
 
 def check(settings: Settings, config: Config, before: Files, after: Files,

@@ -58,6 +58,6 @@ AT_THE_TIP = (
     *(replace(config, name=f"{config.name}-clang", clang=True, link=False,
               follow=f"{config.follow} CC_IS_CLANG=y {_ON}")
       for config in STEPWISE),
-    *(Config(f"{arch.name}-debian", arch, follow=_ON, debian=True)
+    *(Config(f"{arch.name}-debian", arch, follow=f"64BIT=y {_ON}", debian=True)
       for arch in platforms.ARCHES.values()),
 )

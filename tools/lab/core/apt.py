@@ -49,15 +49,15 @@ class Archive:
     """Some suites of the user's mirror, with package lists of our own."""
 
     def __init__(self, cache: Cache, suites: list[str],
-                 arch: str | None = None) -> None:
+                 arch: str | None = None, kinds: Sequence[str] = ("deb",)) -> None:
         self._cache = cache
         state = cache.scratch()
         for folder in ("lists/partial", "cache/archives/partial", "parts"):
             (state / folder).mkdir(parents=True)
         mirror = _mirror()
         (state / "sources.list").write_text("".join(
-            f"deb [signed-by={KEYRING}] {mirror} {suite} main\n"
-            for suite in suites))
+            f"{kind} [signed-by={KEYRING}] {mirror} {suite} main\n"
+            for suite in suites for kind in kinds))
         options = [f"Dir::Etc::sourcelist={state}/sources.list",
                    f"Dir::Etc::sourceparts={state}/parts",
                    f"Dir::State::lists={state}/lists",
@@ -70,9 +70,9 @@ class Archive:
                         "Dir::State::status=/dev/null"]
         self.command = ["apt-get", *(word for option in options
                                      for word in ("-o", option))]
-        self._run(state, "update", "--error-on=any")
+        self.run(state, "update", "--error-on=any")
 
-    def _run(self, cwd: Path, *args: str) -> None:
+    def run(self, cwd: Path, *args: str) -> None:
         status, _, err = proc.attempt([*self.command, "-qq", *args], cwd,
                                       env=environment())
         if status:
@@ -86,7 +86,15 @@ class Archive:
         (folder / "partial").mkdir()
         how = ["install", "--download-only", "--no-install-recommends", "-o", "Debug::NoLocking=1",
                "-o", f"Dir::Cache::archives={folder}"] if with_needs else ["download"]
-        self._run(folder, *how, *packages)
+        self.run(folder, *how, *packages)
         for package in sorted(folder.glob("*.deb")):
             proc.output(["dpkg-deb", "-x", package, folder / "root"])
         return folder / "root"
+
+
+def packaging(cache: Cache, suite: str, package: str) -> Path:
+    """Download the debian/ folder that a package was built from."""
+    archive, folder = Archive(cache, [suite], kinds=("deb", "deb-src")), cache.scratch()
+    archive.run(folder, "source", "--diff-only", package)
+    proc.output(["tar", "--no-same-owner", "-C", folder, "-xf", *folder.glob("*.debian.tar.*")])
+    return folder / "debian"

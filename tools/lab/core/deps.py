@@ -49,8 +49,8 @@ def named(*names: str) -> list[Tool]:
     return [Tool(name, name) for name in names]
 
 
-_DOWNLOAD = [Tool("xz", "xz-utils"), Tool("apt-get", "apt"),
-             Tool(apt.KEYRING, "debian-archive-keyring")]
+DOWNLOAD = [Tool("xz", "xz-utils"), Tool("apt-get", "apt"),
+            Tool(apt.KEYRING, "debian-archive-keyring")]
 LIBDW = Tool("/usr/include/elfutils/libdw.h", "libdw-dev")
 LINT = named("sparse", "shellcheck", "flake8", "mypy")
 
@@ -154,7 +154,7 @@ def download(settings: Settings, packages: list[str], suite: str = "", arch: Arc
     """Return a scratch folder with the files of Debian packages, by default this release's."""
     names, suite = ", ".join(packages), suite or debian_release() or "stable"
     try:
-        require(settings, _DOWNLOAD)
+        require(settings, DOWNLOAD)
         say(f"Downloading {names} from Debian's {suite}" + (f" for {arch.name}" if arch else ""))
         archive = apt.Archive(settings.cache, [suite], arch.debian if arch else None)
         return archive.unpack(packages, with_needs)
