@@ -241,8 +241,11 @@ MUTANTS = (
     _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),
     *(Mutant(name, _ALL, "eviction_test race/anon/pageout", _LOST_WRITE, smp=True) for name in (
         "batch_flush_skipped", "batch_flushed_late", "span_left_out", "listed_page_remapped")),
-    *(Mutant(name, ("x86",), f"tool_memory memory/{case}", "The working set is wrong", mode="tdp")
-      for name, case in (("idle_flag_kept", "aging"), ("last_request_dropped", "base"))),
+    # If wss reads just after a lap, MGLRU has hidden nothing yet, and only reclaim goes wrong.
+    Mutant("idle_flag_kept", ("x86",), "tool_memory memory/aging",
+           "The working set is wrong|The wrong pages were taken", mode="tdp"),
+    Mutant("last_request_dropped", ("x86",), "tool_memory memory/base",
+           "The working set is wrong", mode="tdp"),
     Mutant("batch_dawdles", ("arm64",), "field stall/ksm",
            "The vCPU stalls for longer"),
     Mutant("teardown_unbroken", ("arm64",), "field count/kill",
