@@ -16,18 +16,18 @@
 #include <linux/rmap.h>
 #include <linux/swap.h>
 
+#include <asm/tlbflush.h>
+
 #include "internal.h"
 #include "swap.h"
 #include "unmap_batch.h"
 
 /*
- * Where the CPUs' TLB flush cannot be deferred, each folio has one of its own
- * inside the invalidation. A fault on any of them waits for all of those.
+ * A fault on a folio of a batch waits until all of them are unmapped. An
+ * architecture on which that is slow can ask for fewer.
  */
-#ifdef CONFIG_ARCH_WANT_BATCHED_UNMAP_TLB_FLUSH
+#ifndef UNMAP_BATCH_FOLIOS
 #define UNMAP_BATCH_FOLIOS	MMU_NOTIFIER_BATCH_SPANS
-#else
-#define UNMAP_BATCH_FOLIOS	(MMU_NOTIFIER_BATCH_SPANS / 4)
 #endif
 
 struct unmap_batch {

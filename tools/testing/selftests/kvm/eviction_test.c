@@ -4,6 +4,7 @@
  * batches.  The cases are named:
  *
  *   race/LAYOUT/METHOD   a vCPU on another CPU writes while its pages are evicted
+ *   race/vmm/all, each   so does a VMM thread; they go all at once, or one by one
  *   batch/LAYOUT/METHOD  an idle guest's pages go many at a time
  *   gaps                 a batch unmaps nothing between its pages
  *   dirty_log            pages that are evicted stay in the dirty log
@@ -16,6 +17,7 @@
 #include <linux/bitmap.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "aging_mem.h"
 #include "cgroup_util.h"
@@ -115,13 +117,17 @@ static int evict(struct aging_mem *mem, enum method method)
 	return nr;
 }
 
+/* MADV_COLD puts what this CPU has swapped in onto the LRU. */
+static void drain_this_cpu(void)
+{
+	kvm_madvise((void *)align_down((u64)&writer_cpu, getpagesize()), getpagesize(), MADV_COLD);
+}
+
 static void *run_writer(void *vcpu)
 {
 	pin_self_to_cpu(writer_cpu);
 	aging_vcpu_sync(vcpu);
-
-	/* MADV_COLD puts what this CPU has swapped in onto the LRU. */
-	kvm_madvise((void *)align_down((u64)&writer_cpu, getpagesize()), getpagesize(), MADV_COLD);
+	drain_this_cpu();
 	return NULL;
 }
 
@@ -185,20 +191,27 @@ static int race_once(struct aging_mem *mem, enum method method, int period)
 	return evicted;
 }
 
-static void test_race(const void *arg)
+static struct aging_mem *prepare_race(const struct layout *layout)
 {
-	static const int periods[] = { RACE_PAGES, 1, 32, 5 };
-	const struct params *p = arg;
-	int round, evicted = 0;
 	struct aging_mem *mem;
 	cpu_set_t cpus;
 
 	TEST_ASSERT(!sched_getaffinity(0, sizeof(cpus), &cpus), "sched_getaffinity() failed");
 	AGING_REQUIRE(CPU_COUNT(&cpus) >= 2, "needs two CPUs");
 
-	mem = create_mem(p->layout, RACE_PAGES);
+	mem = create_mem(layout, RACE_PAGES);
 	while (!CPU_ISSET(writer_cpu, &cpus) || writer_cpu == sched_getcpu())
 		writer_cpu++;
+	return mem;
+}
+
+static void test_race(const void *arg)
+{
+	static const int periods[] = { RACE_PAGES, 1, 32, 5 };
+	const struct params *p = arg;
+	struct aging_mem *mem = prepare_race(p->layout);
+	int round, evicted = 0;
+
 	if (p->method == CLASSIC)
 		aging_set_features(0);
 
@@ -208,6 +221,66 @@ static void test_race(const void *arg)
 	TEST_ASSERT(evicted >= RACE_PAGES, "Only %d pages were evicted in all", evicted);
 	TEST_ASSERT(raced_batches || !aging_vm_has_stat(last_vm(mem), "unmap_batches"),
 		    "No batch was unmapped while the guest ran");
+}
+
+static bool vmm_writes;
+static u64 vmm_passes;
+static long vmm_page_ins;
+
+static void *run_vmm_writer(void *arg)
+{
+	struct aging_mem *mem = arg;
+	struct rusage usage;
+	u64 *word;
+	int i;
+
+	pin_self_to_cpu(writer_cpu);
+	while (READ_ONCE(vmm_writes)) {
+		for_each_page(mem, i) {
+			if (!is_written(i, 32))
+				continue;
+
+			word = (u64 *)(mem->base + i * getpagesize());
+			WRITE_ONCE(*word, READ_ONCE(*word) + 1);
+			mem->pages[i].nr_writes++;
+		}
+		WRITE_ONCE(vmm_passes, vmm_passes + 1);
+	}
+
+	TEST_ASSERT(!getrusage(RUSAGE_THREAD, &usage), "getrusage() failed");
+	vmm_page_ins += usage.ru_majflt;
+	drain_this_cpu();
+	return NULL;
+}
+
+/* Reclaim can defer the flush of the VMM's own PTEs until a batch has ended. */
+static void test_vmm_race(const void *each)
+{
+	struct aging_mem *mem = prepare_race(&layouts[0]);
+	size_t size = (each ? 1 : RACE_PAGES) * getpagesize();
+	pthread_t writer;
+	int round, i;
+
+	for (round = 0; round < RACE_ROUNDS; round++) {
+		aging_mem_deactivate(mem);
+		vmm_writes = true;
+		vmm_passes = 0;
+		TEST_ASSERT(!pthread_create(&writer, NULL, run_vmm_writer, mem),
+			    "pthread_create() failed");
+		while (!READ_ONCE(vmm_passes))
+			usleep(100);
+
+		for (i = 0; i < (each ? RACE_PAGES : 1); i++) {
+			if (is_written(i, 32))
+				kvm_madvise(mem->base + i * getpagesize(), size, MADV_PAGEOUT);
+		}
+
+		WRITE_ONCE(vmm_writes, false);
+		pthread_join(writer, NULL);
+		aging_mem_verify(mem);
+	}
+
+	TEST_ASSERT(vmm_page_ins >= RACE_ROUNDS, "Only %ld pages were paged in", vmm_page_ins);
 }
 
 static void require_batches(struct aging_vm *vm)
@@ -336,6 +409,8 @@ int main(int argc, char *argv[])
 				       layouts[l].name, method_names[m]);
 		}
 	}
+	aging_add_case(test_vmm_race, NULL, "race/vmm/all");
+	aging_add_case(test_vmm_race, (void *)true, "race/vmm/each");
 	aging_add_case(test_gaps, NULL, "gaps");
 	aging_add_case(test_dirty_log, NULL, "dirty_log");
 #ifdef __x86_64__
