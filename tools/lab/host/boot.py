@@ -8,6 +8,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..build.kernel import Kernel
@@ -19,6 +20,9 @@ from . import bochs, disks, initramfs, powernv
 from .console import Console
 
 OnLine = Callable[[str], None]
+
+# For QEMU's monitor, which shares the console: a hung CPU cannot say where it is.
+_LAST_WORDS = b"\x01cinfo registers -a\nquit\n"
 
 
 class CutShort(LabError):
@@ -67,20 +71,21 @@ def emulator(arch: Arch, mode: Mode) -> str:
 
 def watch(qemu: Sequence[str], log: Path, timeout: float,
           on_line: OnLine | None = None, renew: str = "") -> Console:
-    """Run QEMU until the script ends, QEMU ends or the time is up.
+    """Run QEMU until the script ends, QEMU ends, a CPU is stuck or the time is up.
 
     The time starts again at each line of the script that begins with `renew`.
     """
     console = Console(log)
     deadline = time.monotonic() + timeout
     # Bochs takes no notice of SIGTERM.
-    child = proc.start(qemu, stop=signal.SIGKILL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    child = proc.start(qemu, subprocess.PIPE, stop=signal.SIGKILL, stdout=subprocess.PIPE,
+                       stderr=subprocess.STDOUT)
     assert child.stdout
     pending = b""
     with child, log.open("wb", buffering=0) as out:
         try:
             out.write(shlex.join(qemu).encode() + b"\n")
-            while console.status is None:
+            while console.status is None and not console.stuck:
                 left = deadline - time.monotonic()
                 if (left <= 0
                         or not select.select([child.stdout], [], [], left)[0]):
@@ -97,6 +102,9 @@ def watch(qemu: Sequence[str], log: Path, timeout: float,
                         deadline = time.monotonic() + timeout
                     if line and on_line:
                         on_line(line)
+            if (console.stuck or console.timeout) and "-nographic" in qemu:
+                with suppress(subprocess.TimeoutExpired):
+                    out.write(child.communicate(_LAST_WORDS, 5)[0].replace(b"\r", b""))
         finally:
             child.kill()
     return console

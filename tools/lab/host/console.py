@@ -21,6 +21,7 @@ class Console:
         self.log = log
         self.status: int | None = None    # the script's, once it has ended
         self.timeout: float | None = None  # set if it ran out
+        self.stuck = False                # a CPU takes no more interrupts
         self._trouble: list[str] = []
         self._oom_killer = False
         self._excused = False
@@ -34,6 +35,7 @@ class Console:
         line = line.replace("\r", "")
         if message := _MESSAGE.search(line):
             self._oom_killer |= "invoked oom-killer" in line
+            self.stuck |= "still haven't responded to the NMI" in line
             self._in_firmware = message[1] != "]" and "Starting kernel" not in line
             if _EXCUSED.search(line):
                 self._excused = True

@@ -125,6 +125,14 @@ class Boot(unittest.TestCase):
         self.assertIn("hung", self.boot("exec sleep 60", timeout=0.2).problem)
         self.assertIn("hung", self.boot("exec yes", timeout=0.2).problem)
 
+    def test_a_stuck_cpu_ends_the_boot_and_its_registers_are_asked_for(self):
+        script = ("echo '[  113.718013] rcu: INFO: rcu_sched detected stalls on CPUs/tasks:'\n"
+                  'echo "[  125.121790] these CPUS still haven\'t responded to the NMI: 1"; cat')
+        console = boot.watch(["sh", "-c", script, "-nographic"], self.log, 60)
+        self.assertIsNone(console.timeout)
+        self.assertIn("detected stalls", console.problem)
+        self.assertIn("info registers", self.log.read_text())
+
     def test_results_renew_the_time_limit_and_other_lines_do_not(self):
         def problem(word):
             script = f"echo lab: begin; for i in 1 2 3 4 5 6; do sleep 0.5; echo {word}; done"
