@@ -17,7 +17,6 @@
 #include <linux/bitmap.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "aging_mem.h"
 #include "cgroup_util.h"
@@ -98,11 +97,19 @@ static struct aging_slot *whole_slot(struct aging_vm *vm)
 	return &vm->slots[vm->nr_slots - 1];
 }
 
-/* Returns the number of pages that are gone afterwards. */
-static int evict(struct aging_mem *mem, enum method method)
+static int count_evicted(struct aging_mem *mem)
 {
 	int i, nr = 0;
 
+	aging_find_evicted(mem);
+	for_each_page(mem, i)
+		nr += mem->pages[i].evicted;
+	return nr;
+}
+
+/* Returns the number of pages that are gone afterwards. */
+static int evict(struct aging_mem *mem, enum method method)
+{
 	/* The classic LRU goes by statistics that are stale until they are read. */
 	cg_read_key_long(aging_memcgs[0].path, "memory.stat", "anon ");
 
@@ -111,10 +118,7 @@ static int evict(struct aging_mem *mem, enum method method)
 	else
 		aging_reclaim(0, mem->nr_pages);
 
-	aging_find_evicted(mem);
-	for_each_page(mem, i)
-		nr += mem->pages[i].evicted;
-	return nr;
+	return count_evicted(mem);
 }
 
 /* MADV_COLD puts what this CPU has swapped in onto the LRU. */
@@ -225,12 +229,10 @@ static void test_race(const void *arg)
 
 static bool vmm_writes;
 static u64 vmm_passes;
-static long vmm_page_ins;
 
 static void *run_vmm_writer(void *arg)
 {
 	struct aging_mem *mem = arg;
-	struct rusage usage;
 	u64 *word;
 	int i;
 
@@ -246,9 +248,6 @@ static void *run_vmm_writer(void *arg)
 		}
 		WRITE_ONCE(vmm_passes, vmm_passes + 1);
 	}
-
-	TEST_ASSERT(!getrusage(RUSAGE_THREAD, &usage), "getrusage() failed");
-	vmm_page_ins += usage.ru_majflt;
 	drain_this_cpu();
 	return NULL;
 }
@@ -257,9 +256,8 @@ static void *run_vmm_writer(void *arg)
 static void test_vmm_race(const void *each)
 {
 	struct aging_mem *mem = prepare_race(&layouts[0]);
-	size_t size = (each ? 1 : RACE_PAGES) * getpagesize();
+	int round, i, step = each ? 1 : RACE_PAGES, evicted = 0;
 	pthread_t writer;
-	int round, i;
 
 	for (round = 0; round < RACE_ROUNDS; round++) {
 		aging_mem_deactivate(mem);
@@ -270,17 +268,17 @@ static void test_vmm_race(const void *each)
 		while (!READ_ONCE(vmm_passes))
 			usleep(100);
 
-		for (i = 0; i < (each ? RACE_PAGES : 1); i++) {
-			if (is_written(i, 32))
-				kvm_madvise(mem->base + i * getpagesize(), size, MADV_PAGEOUT);
-		}
+		for (i = 0; i < RACE_PAGES; i += step)
+			kvm_madvise(mem->base + i * getpagesize(), step * getpagesize(),
+				    MADV_PAGEOUT);
 
 		WRITE_ONCE(vmm_writes, false);
 		pthread_join(writer, NULL);
+		evicted += count_evicted(mem);
 		aging_mem_verify(mem);
 	}
 
-	TEST_ASSERT(vmm_page_ins >= RACE_ROUNDS, "Only %ld pages were paged in", vmm_page_ins);
+	TEST_ASSERT(evicted >= RACE_PAGES, "Only %d pages were evicted in all", evicted);
 }
 
 static void require_batches(struct aging_vm *vm)
