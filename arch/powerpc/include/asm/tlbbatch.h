@@ -2,12 +2,14 @@
 #ifndef _ASM_POWERPC_TLBBATCH_H
 #define _ASM_POWERPC_TLBBATCH_H
 
-struct mm_struct;
-
+/*
+ * This holds no reference to the mm. A failed migration can leave a flush
+ * pending for good, and flushing a PID that has been reused does no harm.
+ */
 struct arch_tlbflush_unmap_batch {
-	/* Held by mmgrab(). NULL if nothing is pending. */
-	struct mm_struct *mm;
-	/* The only range that is pending. With several, @end is -1. */
+	/* 0 if nothing is pending. */
+	unsigned long pid;
+	/* The only page that is pending. With more, @end is -1. */
 	unsigned long start;
 	unsigned long end;
 };
