@@ -17,6 +17,7 @@
 #include <linux/bitmap.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "aging_mem.h"
 #include "cgroup_util.h"
@@ -229,10 +230,12 @@ static void test_race(const void *arg)
 
 static bool vmm_writes;
 static u64 vmm_passes;
+static long vmm_faults;
 
 static void *run_vmm_writer(void *arg)
 {
 	struct aging_mem *mem = arg;
+	struct rusage usage;
 	u64 *word;
 	int i;
 
@@ -248,8 +251,18 @@ static void *run_vmm_writer(void *arg)
 		}
 		WRITE_ONCE(vmm_passes, vmm_passes + 1);
 	}
+
+	TEST_ASSERT(!getrusage(RUSAGE_THREAD, &usage), "getrusage() failed");
+	vmm_faults += usage.ru_minflt + usage.ru_majflt;
 	drain_this_cpu();
 	return NULL;
+}
+
+static void wait_for_vmm_passes(u64 nr)
+{
+	nr += READ_ONCE(vmm_passes);
+	while (READ_ONCE(vmm_passes) < nr)
+		usleep(100);
 }
 
 /* Reclaim can defer the flush of the VMM's own PTEs until a batch has ended. */
@@ -262,16 +275,15 @@ static void test_vmm_race(const void *each)
 	for (round = 0; round < RACE_ROUNDS; round++) {
 		aging_mem_deactivate(mem);
 		vmm_writes = true;
-		vmm_passes = 0;
 		TEST_ASSERT(!pthread_create(&writer, NULL, run_vmm_writer, mem),
 			    "pthread_create() failed");
-		while (!READ_ONCE(vmm_passes))
-			usleep(100);
+		wait_for_vmm_passes(2);
 
 		for (i = 0; i < RACE_PAGES; i += step)
 			kvm_madvise(mem->base + i * getpagesize(), step * getpagesize(),
 				    MADV_PAGEOUT);
 
+		wait_for_vmm_passes(2);
 		WRITE_ONCE(vmm_writes, false);
 		pthread_join(writer, NULL);
 		evicted += count_evicted(mem);
@@ -279,6 +291,7 @@ static void test_vmm_race(const void *each)
 	}
 
 	TEST_ASSERT(evicted >= RACE_PAGES, "Only %d pages were evicted in all", evicted);
+	TEST_ASSERT(vmm_faults >= 2 * RACE_ROUNDS, "The writer took only %ld faults", vmm_faults);
 }
 
 static void require_batches(struct aging_vm *vm)
