@@ -18,6 +18,7 @@ from ..study import Goal, Study
 from ..tables import Table, number, text
 
 _GIVEN = ("zipf", "hotset", "shift")
+_SEEDS = (1, 2, 3)
 _RECORDED = "memcached"
 _OTHERS = (_RECORDED, "scan", "drift", "slide", "turns", "twice", "loop")
 # "X beside Y" has the hot set in X, and streams by Y. loop rereads a file of twice the room,
@@ -79,32 +80,44 @@ class Replay:
 
     def __str__(self) -> str:
         return ", ".join(filter(None, (
-            text(self.trace), text(self.way), f"seed {self.seed:d}" * (self.group == "half"),
+            text(self.trace), text(self.way),
+            f"seed {self.seed:d}" * (self.group == "half" or self.seed != 1),
             f"room {self.room:d}%" * (self.room != 50))))
 
 
 def _plan(arch: Arch, mode: Mode) -> list[Replay]:
     ways = ("shmem", "kswapd", "process", *["no walk"] * mode.walks)
     streams = [f"{hot} beside {stream}" for stream in ("read", "mmap") for hot in (stream, "anon")]
-    return [*(Replay("half", trace, seed) for trace in _GIVEN for seed in (1, 2, 3)),
+    cache = [*(Replay("cache", trace, way=way)
+               for way in ("read", "mmap", "mixed", "mixed settled") for trace in _GIVEN),
+             Replay("cache", "drift", room=35, way="mixed"),
+             *(Replay("cache", "hotset", way=way)
+               for way in (*streams, "anon beside loop", "anon beside new"))]
+    return [*(Replay("half", trace, seed) for trace in _GIVEN for seed in _SEEDS),
             *(Replay("traces", trace) for trace in _OTHERS),
             *(Replay("room", trace, room=room) for trace in _GIVEN for room in (30, 40, 60, 70)),
             *(Replay("ways", trace, way=way) for way in ways for trace in _GIVEN),
-            *(Replay("cache", trace, way=way) for way in ("read", "mmap", "mixed", "mixed settled")
-              for trace in _GIVEN),
-            *(Replay("cache", "hotset", way=way)
-              for way in (*streams, "anon beside loop", "anon beside new")),
+            *(replace(replay, seed=seed) for replay in cache for seed in _SEEDS),
             *(Replay("watched", trace) for trace in (*_GIVEN, _RECORDED)),
             Replay("neighbour", "hotset", room=100, way="idle"),
             *[Replay("large", "hotset", way="1 GiB")] * (arch.name == "x86")]
 
 
 def _results(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
-    """Each case that has a sample on all of its sides."""
+    """Each case that has a sample on all of its sides.
+
+    Page cache's seeds are added up, as one kernel's runs of it differ by more than its limit.
+    """
+    results: dict[Replay, dict[str, Figures]] = {}
     for params in run.cases("series"):
         replay = Replay(**params)
         if all(params in run.cases(side.name) for side in replay.sides()):
-            yield replay, {side.name: run.find(side.name, **params) for side in replay.sides()}
+            sums = results.setdefault(
+                replace(replay, seed=1) if replay.group == "cache" else replay, {})
+            for side in replay.sides():
+                sums[side.name] = {key: value + sums.get(side.name, {}).get(key, 0)
+                                   for key, value in run.find(side.name, **params).items()}
+    yield from results.items()
 
 
 class Victims(Study):

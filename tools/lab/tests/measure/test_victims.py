@@ -48,6 +48,17 @@ class Goals(unittest.TestCase):
         self.assertEqual({goal.reference[0] for goal in STUDY.goals(run)},
                          {"base", "the busy one's", "series alone"})
 
+    def test_page_cache_is_judged_by_the_sum_of_the_seeds_that_both_sides_have(self):
+        def judged():
+            return [(goal.base, goal.series) for goal in STUDY.goals(run)
+                    if goal.name.startswith("zipf, read")]
+
+        run = run_with(900)
+        self.assertEqual(judged(), [(6000, 2700)])
+        run.samples = [sample for sample in run.samples
+                       if sample["side"] != "base" or sample["params"]["seed"] == 1]
+        self.assertEqual(judged(), [(2000, 900)])
+
     def test_only_the_classic_side_has_mglru_off(self):
         for case in STUDY.cases(X86, X86.modes[0]):
             right, wrong = (0, 15) if case.side is CLASSIC else (15, 0)
