@@ -328,7 +328,10 @@ static void unmap_one_batch(struct unmap_batch *batch)
 	batch_rmap_walk(batch, &rwc);
 
 	/* Once unlocked, a folio can be cleaned by writeback. */
-	try_to_unmap_flush_dirty();
+	if (IS_ENABLED(CONFIG_ARCH_WANT_TLB_FLUSH_PER_NOTIFIER_BATCH))
+		try_to_unmap_flush();
+	else
+		try_to_unmap_flush_dirty();
 }
 
 /**

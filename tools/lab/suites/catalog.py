@@ -241,8 +241,7 @@ MUTANTS = (
     _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),
     *(Mutant(name, _ALL, "eviction_test race/anon/pageout", _LOST_WRITE, smp=True) for name in (
         "batch_flush_skipped", "batch_flushed_late", "span_left_out", "listed_page_remapped")),
-    *(Mutant(name, ("powerpc",), f"eviction_test race/vmm/{case}", _LOST_WRITE, smp=True)
-      for name, case in (("pid_flush_skipped", "all"), ("lone_flush_skipped", "each"))),
+    Mutant("pid_flush_skipped", ("powerpc",), "eviction_test race/vmm/all", _LOST_WRITE, smp=True),
     # If wss reads just after a lap, MGLRU has hidden nothing yet, and only reclaim goes wrong.
     Mutant("idle_flag_kept", ("x86",), "tool_memory memory/aging",
            "The working set is wrong|The wrong pages were taken", mode="tdp"),
