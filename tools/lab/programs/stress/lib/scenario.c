@@ -15,9 +15,9 @@ char *map_memory(size_t size, bool shmem)
 	return mem;
 }
 
-struct aging_vm *create_vm(char *mem, size_t size, int nr_aliases)
+struct aging_vm *create_vm_of_type(enum aging_vm_type type, char *mem, size_t size, int nr_aliases)
 {
-	struct aging_vm *vm = aging_vm_create(AGING_VM_PLAIN);
+	struct aging_vm *vm = aging_vm_create(type);
 	int i;
 
 	for (i = 0; i < nr_aliases; i++)
@@ -28,6 +28,11 @@ struct aging_vm *create_vm(char *mem, size_t size, int nr_aliases)
 	TEST_ASSERT(!mlockall(MCL_CURRENT | MCL_ONFAULT) && !munlock(mem, size),
 		    "Cannot lock the VMM's own memory");
 	return vm;
+}
+
+struct aging_vm *create_vm(char *mem, size_t size, int nr_aliases)
+{
+	return create_vm_of_type(AGING_VM_PLAIN, mem, size, nr_aliases);
 }
 
 void access_pages(struct aging_vm *vm, int first, int nr, u64 old, u64 new)

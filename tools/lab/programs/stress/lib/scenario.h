@@ -9,6 +9,7 @@ char *map_memory(size_t size, bool shmem);
 
 /* Only @mem, which is yet to be touched, will be in the case's memcg. */
 struct aging_vm *create_vm(char *mem, size_t size, int nr_aliases);
+struct aging_vm *create_vm_of_type(enum aging_vm_type type, char *mem, size_t size, int nr_aliases);
 
 void access_pages(struct aging_vm *vm, int first, int nr, u64 old, u64 new);
 long swapped_pages(void);
