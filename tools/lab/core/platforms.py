@@ -43,7 +43,9 @@ class Swap:
         return self.name != "zram"
 
     def __str__(self) -> str:
-        return self.name + f", {self.delay_ms} ms a request" * bool(self.delay_ms)
+        if self.delay_ms:
+            return f"{self.name}, {self.delay_ms} ms a request"
+        return self.name
 
 
 @dataclass(frozen=True)

@@ -40,14 +40,17 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: 
     root = initramfs.build(settings, arch, script, files, kernel.modules)
     # Log level 5 shows warnings. A panic reboots, which ends QEMU.
     arguments = (f"console={arch.console} loglevel=5 panic=-1 oops=panic "
-                 f"{mode.append} {kernel.flavor.append} {append}"
-                 + f" lab_swap={swap.name}" * swap.on_disk)
+                 f"{mode.append} {kernel.flavor.append} {append}")
+    if swap.on_disk:
+        arguments += f" lab_swap={swap.name}"
     if arch.name == "x86":
         # The check of the timer interrupt fails when the machine is busy.
         arguments += " no_timer_check"
     if arch.name == "powerpc" and swap.on_disk:
         arguments += " lab_dirty=1"   # see powerpc-dirty.patch
-    mib = int(memory[:-1]) << 10 * memory.endswith("G")
+    mib = int(memory[:-1])
+    if memory.endswith("G"):
+        mib *= 1024
     if mode.bochs:
         return bochs.command(kernel.image, root, arguments, mode.cpu, mib, icount,
                              2 if smp and not icount else 1)
@@ -111,9 +114,8 @@ def watch(qemu: Sequence[str], log: Path, timeout: float,
 
 
 def new_log(settings: Settings, name: str, kernel: Kernel, mode: Mode) -> Path:
-    return settings.cache.log(
-        f"{name}-{kernel.arch.name}-{kernel.flavor.name}-{mode.name}"
-        + "-base" * (not kernel.patched))
+    name = f"{name}-{kernel.arch.name}-{kernel.flavor.name}-{mode.name}"
+    return settings.cache.log(name if kernel.patched else f"{name}-base")
 
 
 def run(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: Sequence[Path],

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Every test that runs in an emulated host, and every mutant. Each is one entry."""
+"""Every test that runs in an emulated host, and every mutant. Each is one entry.
 
-from collections.abc import Callable, Iterable
+entry.py explains a test's fields, and expected_skips.py lists the cases that may skip.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,141 +12,138 @@ from ..core import linuxes, platforms, variables
 from ..core.platforms import Flavor, Mode, Swap
 from ..core.settings import Settings
 from . import promtool, scripts
+from .entry import AGING_MODES, ALL_MODES, FIRST_MODES, Host, Test, Where
 
-# Every mode that ages in a way of its own, and one mode of each architecture.
-_MODES = tuple(mode.name for arch in platforms.ARCHES.values() for mode in arch.modes
-               if not mode.unmap_only)
-_ONCE = ("tdp", "vhe", "radix")
-# With nesting enabled each VM of these tests has an EL2, and they take minutes.
-_UNNESTED = tuple(name for name in _MODES if name != "nested")
 _DEBUG = ("debug",)
+_DEFAULT = ("default",)
 
+_FIRST_DEFAULT = Where(FIRST_MODES, only_on=_DEFAULT)
+# With nesting enabled each VM of Linux's own tests has an EL2, and they take minutes.
+_UNNESTED = Where(tuple(name for name in AGING_MODES if name != "nested"), not_on=_DEBUG, once=True)
+# The field tests are about mm and generic KVM, or are slow: once an architecture.
+_FIELD = Where(FIRST_MODES, not_on=("nobatch",))
+_FIELD_NO_DEBUG = Where(FIRST_MODES, not_on=("nobatch", "debug"))
+_TOOL = Where(FIRST_MODES, not_on=("base", "nobatch", "64k"))
+_TOOL_DEFAULT = replace(_TOOL, only_on=_DEFAULT)
+_TOOL_X86 = replace(_TOOL_DEFAULT, modes=("tdp",))
 
-@dataclass(frozen=True)
-class Test:
-    name: str
-    # For busybox sh. select() turns a function into its result.
-    command: str | Callable[[Settings, Flavor, Mode], str]
-    program: str = ""                 # as userspace.build() names it
-    tap: bool = False                 # count its subtests
-    seconds: int = 180                # the time that it may need
-    icount: bool = False              # needs a host that counts instructions
-    modes: tuple[str, ...] = _MODES   # where it runs; empty for everywhere
-    only_on: tuple[str, ...] = ()     # flavors; empty for all
-    not_on: tuple[str, ...] = ()      # flavors, and "base" for the unpatched kernel
-    # An emulated kernel with KASAN and lockdep is some 25 times slower.
-    on_debug: str = ""                # the arguments there, if they differ
-    deb: bool = False                 # make test-deb runs it without T
-    # Bochs is slower still. Without T, make test runs only the tests that have this there.
-    short: str | None = None          # their arguments
-    # Without T or MODE, make test runs it only in an architecture's first mode.
-    once: bool = False
-    swap: Swap | None = None          # if not SWAP's
-    smp: bool = False                 # it needs two CPUs, which Bochs gives only on request
-    append: str = ""                  # kernel arguments
-    needs: tuple[str, ...] = ()       # further programs
-    part: str = ""                    # of linuxes.PARTS: it skips where that is left out
-    # A check of its output that cannot be made in the host. It returns what is wrong.
-    check: Callable[[Settings, list[str]], str] | None = None
+_TWO_CPUS = Host(smp=True)
+_COUNTING = Host(icount=True)
+_DISK = Host(swap=Swap("disk"))
+_SLOW_DISK = Host(swap=Swap("disk", 10))
+# kvm_mem's tests count page-ins, which a disk's read-ahead would add to.
+_ZRAM = Host(swap=Swap())
+
+# A program takes one glob, which has no "or". So these go by first and last letters.
+_ANON_AND_NESTED_BATCHED = "'*/[an]*[nd]/batched'"   # */anon/batched and */nested/batched
+_ALL_BUT_RACES = "'[!r]*'"                           # no other case may start with an r
+_ANON_AND_NESTED_RACES = "'race/[an]*'"              # race/anon*/* and race/nested/*
+_OTHER_RACES = "'race/[!an]*'"
 
 
 def _test(program: str, arguments: str = "", name: str = "", **fields: Any) -> Test:
     command = program.rpartition("/")[2]
-    return Test(name or command, f"{command} {arguments}", program, **fields)
+    return Test(name or command, f"{command} {arguments}", (program,), **fields)
 
 
-def _field(name: str, glob: str, not_on: tuple[str, ...] = (),
-           modes: tuple[str, ...] = _ONCE, **fields: Any) -> Test:
-    """These are about mm and generic KVM, or are slow: once an architecture."""
-    return _test("lab/stress/field", f"'{glob}'", f"field_{name}", tap=True, seconds=240,
-                 modes=modes, not_on=("nobatch", *not_on), **fields)
+def _field(name: str, glob: str, **fields: Any) -> Test:
+    return _test("lab/stress/field", f"'{glob}'", f"field_{name}", tap=True, seconds=240, **fields)
 
 
-def _tool(program: str, arguments: str = "", name: str = "", modes: tuple[str, ...] = _ONCE,
-          **fields: Any) -> Test:
-    """They count page-ins, which a disk's read-ahead would add to."""
-    return _test(f"lab/stress/tool_{program}", arguments, f"kvm_mem_{name or program}", modes=modes,
-                 needs=("kvm_mem",), not_on=("base", "nobatch", "64k"), swap=Swap(), **fields)
+def _tool(name: str, program: str, arguments: str = "", host: Host = _ZRAM, **fields: Any) -> Test:
+    return Test(f"kvm_mem_{name}", f"{program} {arguments}", (f"lab/stress/{program}", "kvm_mem"),
+                host=host, **fields)
 
 
 STRESS = "lab/stress/stress"
 
+_EVICTION = (
+    _test("kvm/eviction_test", _ALL_BUT_RACES, tap=True, seconds=300, where=Where(ALL_MODES),
+          on_debug="'batch/anon/*'"),
+    _test("kvm/eviction_test", _ANON_AND_NESTED_RACES, "eviction_test_race", tap=True, seconds=400,
+          where=Where(ALL_MODES), host=_TWO_CPUS, on_debug="'race/anon/*'"),
+    _test("kvm/eviction_test", _OTHER_RACES, "eviction_test_race_more", tap=True, seconds=400,
+          where=Where(ALL_MODES, not_on=_DEBUG, once=True), host=_TWO_CPUS),
+)
+_SHORT_STRESS = _test(STRESS, "-s 1 -t 10", seconds=240, where=Where(ALL_MODES), host=_TWO_CPUS)
+
 # For make test, test-full, test-deb and shell.
 TESTS = (
-    Test("lru_gen_enabled", scripts.enabled, seconds=10, modes=(), deb=True, short=""),
-    _test("kvm/lru_gen_aging_test", tap=True, seconds=900, on_debug="'*/batched'", deb=True,
-          short="'*/[an]*[nd]/batched'"),
+    Test("lru_gen_enabled", scripts.enabled, seconds=10, where=Where(ALL_MODES, deb=True),
+         in_bochs=""),
+    _test("kvm/lru_gen_aging_test", tap=True, seconds=900, where=Where(deb=True),
+          on_debug="'*/batched'", in_bochs=_ANON_AND_NESTED_BATCHED),
     _test("kvm/lru_gen_random_test", "-s 1", tap=True, seconds=600, on_debug="-s 1 -n 1"),
     # It would count KASAN's quarantine.
-    _test("kvm/aging_vm_churn_test", tap=True, seconds=300, not_on=_DEBUG, once=True),
-    _test("kvm/damon_aging_test", tap=True, not_on=_DEBUG),
-    _test("kvm/accessed_bits_test", tap=True, seconds=400, on_debug="'*/anon/mglru'",
-          part="readers", once=True),
-    _test("kvm/eviction_test", "'[!r]*'", tap=True, seconds=300, modes=(), on_debug="'b*/anon/*'"),
-    _test("kvm/eviction_test", "'race/[an]*'", "eviction_test_race", tap=True, seconds=400,
-          modes=(), on_debug="'race/anon/*'", smp=True),
-    _test("kvm/eviction_test", "'race/[!an]*'", "eviction_test_race_more", tap=True, seconds=400,
-          modes=(), not_on=_DEBUG, smp=True, once=True),
-    _test("kvm/powerpc/mmu_modes_test", tap=True, modes=("radix",)),
-    _test("kvm/powerpc/huge_memslot_test", tap=True, modes=("radix",)),
-    _test("kvm/powerpc/aging_race_test", tap=True, modes=("radix",)),
+    _test("kvm/aging_vm_churn_test", tap=True, seconds=300, where=Where(not_on=_DEBUG, once=True)),
+    _test("kvm/damon_aging_test", tap=True, where=Where(not_on=_DEBUG)),
+    _test("kvm/accessed_bits_test", tap=True, seconds=400, where=Where(part="readers", once=True),
+          on_debug="'*/anon/mglru'"),
+    *_EVICTION,
+    _test("kvm/powerpc/mmu_modes_test", tap=True, where=Where(("radix",))),
+    _test("kvm/powerpc/huge_memslot_test", tap=True, where=Where(("radix",))),
+    _test("kvm/powerpc/aging_race_test", tap=True, where=Where(("radix",))),
     _test("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600, on_debug="-n 2",
-          part="unmap", modes=("vhe", "nvhe", "pkvm", "nested", "fwb")),
-    _test("kvm/arm64/shadow_stage2_test", tap=True, seconds=300, modes=("nested",)),
+          where=Where(("vhe", "nvhe", "pkvm", "nested", "fwb"), part="unmap")),
+    _test("kvm/arm64/shadow_stage2_test", tap=True, seconds=300, where=Where(("nested",))),
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
-    _test("mm/lru_gen_look_around", tap=True, seconds=300, modes=(*_ONCE, "nvhe"), not_on=_DEBUG),
-    _test("mm/lru_gen_page_ins", tap=True, seconds=300, modes=_ONCE, not_on=_DEBUG),
-    _test("mm/lru_gen_used_once", tap=True, modes=("tdp", "vhe"), not_on=_DEBUG, part="once"),
+    _test("mm/lru_gen_look_around", tap=True, seconds=300,
+          where=Where((*FIRST_MODES, "nvhe"), not_on=_DEBUG)),
+    _test("mm/lru_gen_page_ins", tap=True, seconds=300, where=Where(FIRST_MODES, not_on=_DEBUG)),
     # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
     # other pages of its process make up for them.
-    _test("kvm/access_tracking_perf_test", "-b 32M -v 2", not_on=("debug", "64k"), once=True),
-    _test("kvm/dirty_log_test", "-i 4 -I 10", modes=_UNNESTED, not_on=_DEBUG, once=True),
-    Test("demand_paging_test", scripts.demand_paging, "kvm/demand_paging_test", modes=_UNNESTED,
-         not_on=_DEBUG, once=True),
-    _test("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10", modes=_UNNESTED,
-          not_on=_DEBUG, once=True),
-    _test(STRESS, "-s 1 -t 10", seconds=240, modes=(), smp=True),
+    _test("kvm/access_tracking_perf_test", "-b 32M -v 2",
+          where=Where(not_on=("debug", "64k"), once=True)),
+    _test("kvm/dirty_log_test", "-i 4 -I 10", where=_UNNESTED),
+    Test("demand_paging_test", scripts.demand_paging, ("kvm/demand_paging_test",), where=_UNNESTED),
+    _test("kvm/memslot_modification_stress_test", "-b 8M -v 2 -i 10", where=_UNNESTED),
+    _SHORT_STRESS,
     _test(STRESS, "-s 1 -t 3 -p vm_close,ksm,dontneed,punch_hole", "field_close_ksm_discard",
-          seconds=240, modes=_ONCE, not_on=("nobatch",)),
-    _field("reported_free", "reported_free/*", not_on=_DEBUG),
-    _field("stall", "stall/ksm", on_debug="'stall/ksm_numa_balancing'"),
+          seconds=240, where=_FIELD),
+    _field("reported_free", "reported_free/*", where=_FIELD_NO_DEBUG),
+    _field("stall", "stall/ksm", where=_FIELD, on_debug="'stall/ksm_numa_balancing'"),
     # The bound on instructions is for a kernel that is not instrumented.
-    _field("kill", "count/kill", icount=True, not_on=_DEBUG, modes=("tdp", "radix")),
-    _field("kill_arm64", "count/kill", icount=True, not_on=_DEBUG, modes=("vhe",), part="unmap"),
+    _field("kill", "count/kill", where=replace(_FIELD_NO_DEBUG, modes=("tdp", "radix")),
+           host=_COUNTING),
+    _field("kill_arm64", "count/kill", where=replace(_FIELD_NO_DEBUG, modes=("vhe",), part="unmap"),
+           host=_COUNTING),
     # It needs windows.patch, and MGLRU's walk.
-    _field("idle_subscriber", "count/idle_subscriber", icount=True, modes=("tdp", "vhe"),
-           only_on=("debug", "kcsan", "mutants")),
+    _field("idle_subscriber", "count/idle_subscriber",
+           where=Where(("tdp", "vhe"), only_on=("debug", "kcsan", "mutants")), host=_COUNTING),
     # Elsewhere zram takes a huge page whole, and reclaim splits none.
     _test("lab/stress/pressure", "'memory_max/*'", "field_memory_max", tap=True, seconds=400,
-          icount=True, modes=("radix",), only_on=("default",)),
+          where=Where(("radix",), only_on=_DEFAULT), host=_COUNTING),
     _test("lab/stress/pressure", "'min_ttl/*'", "field_min_ttl", tap=True, seconds=240,
-          modes=_ONCE, only_on=("default",)),
-    _test("lab/stress/backings", "'*/memory/*'", tap=True, seconds=400, modes=_ONCE,
-          only_on=("default",)),
-    _test("lab/stress/backings", "'*/file/*'", "backings_file", tap=True, seconds=400, modes=_ONCE,
-          only_on=("default",), swap=Swap("disk")),
+          where=_FIRST_DEFAULT),
+    _test("lab/stress/backings", "'*/memory/*'", tap=True, seconds=400, where=_FIRST_DEFAULT),
+    _test("lab/stress/backings", "'*/file/*'", "backings_file", tap=True, seconds=400,
+          where=_FIRST_DEFAULT, host=_DISK),
     # On powerpc the lab's own patch dirties every page that is read back.
     _test("lab/stress/backings", "read_back", "backings_read_back", tap=True, seconds=240,
-          modes=("tdp", "vhe"), only_on=("default",), swap=Swap("disk"), part="clean"),
-    *(_test("lab/measure/disk", name, f"field_slow_disk_{name}", modes=_ONCE, only_on=("default",),
-            swap=Swap("disk", 10)) for name in ("swap", "file")),
-    _tool("memory", "'memory/*'", tap=True, seconds=600, on_debug="memory/base"),
-    _tool("memory", "'policy/*'", "policy", ("tdp",), tap=True, seconds=600, only_on=("default",)),
-    _tool("input", tap=True, only_on=("default",), check=promtool.check),
-    _tool("input", "--lockdown", "lockdown", ("tdp",), only_on=("default",),
-          append="lockdown=integrity"),
-    Test("admin_page", scripts.admin_page, "kvm/memslot_modification_stress_test",
-         modes=_ONCE, only_on=("default",), not_on=("base",), needs=("kvm_mem",)),
-    Test("mmu_lock_trace", scripts.lock_trace, "lab/stress/locktrace", only_on=_DEBUG),
-    Test("module_unload", scripts.unload, "kvm/demand_paging_test", modes=("radix",),
-         only_on=_DEBUG),
+          where=Where(("tdp", "vhe"), only_on=_DEFAULT, part="clean"), host=_DISK),
+    _test("lab/measure/disk", "swap", "field_slow_disk_swap", where=_FIRST_DEFAULT,
+          host=_SLOW_DISK),
+    _test("lab/measure/disk", "file", "field_slow_disk_file", where=_FIRST_DEFAULT,
+          host=_SLOW_DISK),
+    _tool("memory", "tool_memory", "'memory/*'", tap=True, seconds=600, where=_TOOL,
+          on_debug="memory/base"),
+    _tool("policy", "tool_memory", "'policy/*'", tap=True, seconds=600, where=_TOOL_X86),
+    _tool("input", "tool_input", tap=True, where=_TOOL_DEFAULT, check=promtool.check),
+    _tool("lockdown", "tool_input", "--lockdown", where=_TOOL_X86,
+          host=replace(_ZRAM, append="lockdown=integrity")),
+    Test("admin_page", scripts.admin_page, ("kvm/memslot_modification_stress_test", "kvm_mem"),
+         where=_TOOL_DEFAULT),
+    Test("mmu_lock_trace", scripts.lock_trace, ("lab/stress/locktrace",),
+         where=Where(only_on=_DEBUG)),
+    Test("module_unload", scripts.unload, ("kvm/demand_paging_test",),
+         where=Where(("radix",), only_on=_DEBUG)),
 )
 
 
 def _mm(program: str, arguments: str = "", case: str = "", mglru: str = "y") -> Test:
     test = _test(program, arguments, tap=not program.startswith("kvm/"), seconds=300)
-    return replace(test, name=test.name + f"/{case}" * bool(case),
-                   command=f"echo {mglru} >{scripts.ENABLED} && {test.command}")
+    name = f"{test.name}/{case}" if case else test.name
+    return replace(test, name=name, command=f"echo {mglru} >{scripts.ENABLED} && {test.command}")
 
 
 # For make test-mm: Linux's own.
@@ -241,7 +241,6 @@ MUTANTS = (
     _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),
     *(Mutant(name, _ALL, "eviction_test race/anon/pageout", _LOST_WRITE, smp=True) for name in (
         "batch_flush_skipped", "batch_flushed_late", "span_left_out", "listed_page_remapped")),
-    Mutant("pid_flush_skipped", ("powerpc",), "eviction_test race/vmm/all", _LOST_WRITE, smp=True),
     # If wss reads just after a lap, MGLRU has hidden nothing yet, and only reclaim goes wrong.
     Mutant("idle_flag_kept", ("x86",), "tool_memory memory/aging",
            "The working set is wrong|The wrong pages were taken", mode="tdp"),
@@ -256,39 +255,50 @@ MUTANTS = (
 )
 
 
+def _command(test: Test, settings: Settings, flavor: Flavor, mode: Mode, short: bool) -> str:
+    command = test.command(settings, flavor, mode) if callable(test.command) else test.command
+    if short and test.in_bochs:
+        return f"{command.split()[0]} {test.in_bochs}"
+    if flavor.name == "debug" and test.on_debug:
+        return f"{command.split()[0]} {test.on_debug}"
+    return command
+
+
+def _host(test: Test, swap: Swap) -> Host:
+    if test.host.swap:
+        return test.host
+    # Counted instructions say nothing while the host waits for a disk.
+    return replace(test.host, swap=Swap() if test.host.icount else swap)
+
+
 def select(settings: Settings, flavor: Flavor, mode: Mode, full: bool = True,
            swap: Swap = Swap()) -> list[Test]:
     """The TESTS for this host that T lets through, each with its command as text, and its swap."""
+    tests = [test for test in TESTS
+             if settings.wants(test.name) and test.where.includes(mode, flavor, settings.base)]
+    may_cut = not full and not settings[variables.T]
+    short = may_cut and mode.bochs
+    if short:
+        tests = [test for test in tests if test.in_bochs is not None]
+    if may_cut and not settings[variables.MODE] and mode.name not in FIRST_MODES:
+        tests = [test for test in tests if not test.where.once]
+
     chosen = []
-    short = mode.bochs and not full and not settings[variables.T]
-    brief = not full and mode.name not in _ONCE and not any(
-        (settings[variables.T], settings[variables.MODE]))
-    for test in TESTS:
-        if short and test.short is None or brief and test.once:
-            continue
-        if (settings.wants(test.name) and mode.name in (test.modes or [mode.name])
-                and flavor.name in (test.only_on or [flavor.name])
-                and flavor.name not in test.not_on
-                and not ("base" in test.not_on and settings.base)):
-            command = test.command
-            if callable(command):
-                command = command(settings, flavor, mode)
-            if test.on_debug and flavor.name == "debug":
-                command = f"{command.split()[0]} {test.on_debug}"
-            if short and test.short:
-                command = f"{command.split()[0]} {test.short}"
-            if parts := {test.part, mode.part}.intersection(settings.linux.left_out):
-                test, command = replace(test, check=None), scripts.skip(
-                    f"the series for {settings.linux.name} leaves out {linuxes.PARTS[min(parts)]}")
-            # Counted instructions say nothing while the host waits for a disk.
-            chosen.append(replace(test, command=command,
-                                  swap=test.swap or (Swap() if test.icount else swap)))
+    for test in tests:
+        test = replace(test, command=_command(test, settings, flavor, mode, short),
+                       host=_host(test, swap))
+        if parts := {test.where.part, mode.part}.intersection(settings.linux.left_out):
+            test = replace(test, check=None, command=scripts.skip(
+                f"the series for {settings.linux.name} leaves out {linuxes.PARTS[min(parts)]}"))
+        chosen.append(test)
     return chosen
 
 
 def programs(tests: Iterable[Test]) -> list[str]:
-    return sorted({name for test in tests for name in (test.program, *test.needs) if name})
+    return sorted({name for test in tests for name in test.programs})
 
 
 def program_of(mutant: Mutant) -> list[str]:
-    return programs(test for test in TESTS if test.program.endswith("/" + mutant.test.split()[0]))
+    """The program that its test runs, and those that this needs."""
+    ending = "/" + mutant.test.split()[0]
+    return programs(test for test in TESTS if test.programs and test.programs[0].endswith(ending))

@@ -66,7 +66,7 @@ def main(settings: Settings) -> int:
     mode = built.arch.modes[0]
     named = settings[variables.T]
     tests = [test for test in catalog.select(settings, built.flavor, mode)
-             if not test.icount and (named or test.deb)]
+             if not test.host.icount and (named or test.where.deb)]
     if not tests:
         raise LabError("T matches no test")
     programs = userspace.build(settings, built.arch, catalog.programs(tests))

@@ -15,7 +15,7 @@ from ..core.proc import LabError, say
 from ..core.settings import Settings
 from ..host import boot
 from . import catalog, testrun
-from .catalog import Test
+from .entry import Test
 from .tap import Result, Verdict
 
 # The tests provoke OOM kills, whose stack dumps would pass for warnings. So
@@ -40,7 +40,7 @@ _UNSTEADY_WITH_64K = "cgroup/test_memcontrol"
 def steady(arch: Arch, tests: list[Test]) -> list[Test]:
     """Leave out, and name, what cannot be compared on `arch`."""
     kept = [test for test in tests
-            if test.program != _UNSTEADY_WITH_64K or arch.page_size != 65536]
+            if _UNSTEADY_WITH_64K not in test.programs or arch.page_size != 65536]
     if kept != tests:
         print(f"SKIP {arch.name} {_UNSTEADY_WITH_64K}: with 64K pages its "
               "verdicts vary on the base too")
@@ -64,7 +64,9 @@ def _pairs(test: str, *boots: list[Result]) -> Iterator[tuple[str, Result | None
 def _outcome(result: Result | None) -> str:
     if not result:
         return "no such result"
-    return result.verdict.value + f" ({result.reason})" * bool(result.reason)
+    if result.reason:
+        return f"{result.verdict.value} ({result.reason})"
+    return result.verdict.value
 
 
 def compare(where: str, base: dict[str, list[Result]],

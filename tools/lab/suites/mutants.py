@@ -28,8 +28,10 @@ def script(mutant: Mutant, mode: Mode) -> str:
     # The other CPU has to get through a whole teardown, and in Bochs does less in the same time.
     wait_us = 50_000 if mode.bochs else 5000
     delays = scripts.widen(8, **{mutant.window: wait_us}) if mutant.window else ""
-    control, race = (mutant.test + f" -t {seconds}" * bool(mutant.window)
-                     for seconds in (_CONTROL_SECONDS, _RACE_SECONDS))
+    control = race = mutant.test
+    if mutant.window:
+        control += f" -t {_CONTROL_SECONDS}"
+        race += f" -t {_RACE_SECONDS}"
     # A warning ends the host, so one in the control run fails that run.
     return (f"echo 1 >/proc/sys/kernel/panic_on_warn\n{delays}{control}\n"
             f"echo {mutant.name} >/sys/module/lab/parameters/mutant\n"
@@ -70,9 +72,10 @@ def _try(settings: Settings, built: Kernel, mutant: Mutant, mode: Mode) -> bool:
                        f"mutant-{mutant.name}", icount=mutant.icount, timeout=4 * _RACE_SECONDS,
                        check=False, smp=mutant.smp)
     caught, why = judge(mutant, console)
+    if not caught:
+        why += f": see {console.log}"
     print(f"{'CAUGHT' if caught else 'MISSED'} {arch.name}/{mode.name} {mutant.name} "
-          f"by '{mutant.test}': {why}" + f": see {console.log}" * (not caught),
-          flush=True)
+          f"by '{mutant.test}': {why}", flush=True)
     return caught
 
 

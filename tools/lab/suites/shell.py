@@ -28,7 +28,7 @@ def main(settings: Settings) -> int:
     programs = [*(path for path in tests if path.name not in names), *given]
     qemu = boot.command(settings, built, mode, "setsid -c sh -i || true", programs,
                         swap=settings.swap, smp=False)
-    say(f"In /bin: {' '.join(path.name for path in programs)}\n"
-        "Leave with 'exit'" + ", or with Ctrl-A X" * (not mode.bochs) + ".")
+    leave = "Leave with 'exit'." if mode.bochs else "Leave with 'exit', or with Ctrl-A X."
+    say(f"In /bin: {' '.join(path.name for path in programs)}\n{leave}")
     stop = signal.SIGKILL if mode.bochs else signal.SIGTERM
     return proc.start(qemu, stdin=None, stop=stop).wait()

@@ -28,9 +28,12 @@ def script(flavor: Flavor, duration: int, number: int) -> str:
     command = f"stress -t {duration} -s {number}"
     if flavor.modules:
         command += f" -r '{scripts.reload_kvm(flavor)}'"
-    return (scripts.widen(64, 2000, 2000, 2000) * ("windows" in flavor.patches)
-            + "echo on >/sys/kernel/debug/kcsan\n" * (flavor.name == "kcsan")
-            + command + "\nsleep 1\n")
+    set_up = ""
+    if "windows" in flavor.patches:
+        set_up += scripts.widen(64, 2000, 2000, 2000)
+    if flavor.name == "kcsan":
+        set_up += "echo on >/sys/kernel/debug/kcsan\n"
+    return f"{set_up}{command}\nsleep 1\n"
 
 
 def _two_nodes(arch: Arch) -> list[str]:
@@ -66,7 +69,7 @@ def _run(settings: Settings, arch: Arch, flavor: Flavor, mode: Mode, number: int
 
     say(f"Stressing {where} for {duration // 60} min")
     console = boot.run(settings, built, mode, script(flavor, duration, number), program,
-                       "stress", append="numa=fake=2" * (arch.name == "x86"),
+                       "stress", append="numa=fake=2" if arch.name == "x86" else "",
                        timeout=(duration + _SPARE_SECONDS) / flavor.slowdown,
                        on_line=show, options=nodes, check=False, swap=settings.swap)
     problem = _problem(console, flavor)

@@ -20,15 +20,16 @@ class Tally:
         lines, failures = [], []
         for result in results:
             what = f"{where} {result.name}"
-            what += f": {result.reason}" * bool(result.reason)
+            if result.reason:
+                what += f": {result.reason}"
             if result.verdict is Verdict.SKIP:
                 lines.append(f"SKIP {what}")
             elif result.verdict is Verdict.FAIL:
-                failures.append(f"FAIL {what}" + f": see {log}" * bool(log))
+                failures.append(f"FAIL {what}: see {log}" if log else f"FAIL {what}")
         passed = len(results) - len(lines) - len(failures)
         if passed:
-            lines.insert(0, f"PASS {where} {name}"
-                         + f" ({passed} of {len(results)})" * (len(results) > 1))
+            share = f" ({passed} of {len(results)})" if len(results) > 1 else ""
+            lines.insert(0, f"PASS {where} {name}{share}")
         with self._lock:
             self._counts.update(result.verdict for result in results)
             self._failures += failures

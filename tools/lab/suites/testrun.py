@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from ..build import kernel, userspace
@@ -16,7 +17,7 @@ from ..core.settings import LAB, Settings
 from ..host import boot
 from ..series import overlay
 from . import catalog, tap
-from .catalog import Test
+from .entry import Host, Test
 from .tally import Tally
 from .tap import Result, Verdict
 
@@ -66,20 +67,21 @@ class Listener:
 
 
 def _where(arch: Arch, flavor: Flavor) -> str:
-    return arch.name + f"-{flavor.name}" * (flavor.name != "default")
+    return arch.name if flavor.name == "default" else f"{arch.name}-{flavor.name}"
 
 
 def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
             tests: list[Test], programs: list[Path], again: bool = False) -> None:
     where = f"{_where(built.arch, built.flavor)}/{mode.name}"
-    swap = tests[0].swap or Swap()
+    host = tests[0].host
+    swap = host.swap or Swap()
     log = boot.new_log(settings, "retest" if again else "test", built, mode)
     listener = Listener(tests, lambda name, results: tally.add(where, name, results, log), settings)
     # The time starts again with each test, so that a hang does not use up all the others'.
     console = boot.run(settings, built, mode, script(tests), programs,
                        timeout=BOOT_SECONDS + max(test.seconds for test in tests),
-                       renew="lab: status", icount=tests[0].icount, on_line=listener.feed,
-                       check=False, log=log, swap=swap, append=tests[0].append, smp=tests[0].smp)
+                       renew="lab: status", icount=host.icount, on_line=listener.feed,
+                       check=False, log=log, swap=swap, append=host.append, smp=host.smp)
     if console.emulators_fault and not again:
         # After the last test, the host was still waiting for late warnings.
         rest = listener.waiting or tests[-1:]
@@ -114,13 +116,14 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
     plan = []
     for arch, flavor in kernels:
         named = settings[variables.FLAVOR]
-        groups: dict[tuple[Mode, bool, Swap | None, str, bool], list[Test]] = {}
+        groups: dict[tuple[Mode, Host], list[Test]] = {}
         for mode in modes(settings, arch, flavor):
             # In the default kernel's first mode, make test leaves nothing undone.
             if mode != arch.modes[0] or not full or flavor.name != "default" or named:
                 for test in catalog.select(settings, flavor, mode, full, settings.swap):
-                    key = (mode, test.icount, test.swap, test.append, test.smp and mode.bochs)
-                    groups.setdefault(key, []).append(test)
+                    # QEMU has two CPUs anyway.
+                    host = test.host if mode.bochs else replace(test.host, smp=False)
+                    groups.setdefault((mode, host), []).append(test)
         if groups:
             plan.append((arch, flavor, [(key[0], tests) for key, tests in groups.items()]))
     if not plan and not unit_tests:

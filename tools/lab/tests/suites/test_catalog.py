@@ -26,10 +26,11 @@ class Catalog(unittest.TestCase):
         modes = {mode.name for arch in platforms.ARCHES.values() for mode in arch.modes}
         flavors = {"base", *(flavor.name for flavor in platforms.FLAVORS)}
         for test in catalog.TESTS:
-            self.assertLessEqual({*test.modes}, modes, test.name)
-            self.assertLessEqual({*test.only_on, *test.not_on}, flavors, test.name)
-            if test.program.startswith("lab/"):
-                self.assertTrue((LAB / f"programs/{test.program[4:]}.c").exists(), test.name)
+            self.assertLessEqual({*test.where.modes}, modes, test.name)
+            self.assertLessEqual({*test.where.only_on, *test.where.not_on}, flavors, test.name)
+            for program in test.programs:
+                if program.startswith("lab/"):
+                    self.assertTrue((LAB / f"programs/{program[4:]}.c").exists(), test.name)
 
     def test_the_kernel_and_the_mode_decide(self):
         default, debug = (commands("x86", flavor, "tdp") for flavor in ("default", "debug"))

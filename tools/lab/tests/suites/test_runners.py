@@ -10,6 +10,7 @@ from lab.core.proc import LabError
 from lab.core.settings import LAB
 from lab.host import boot
 from lab.suites import catalog, debtest
+from lab.suites.entry import Where
 
 from ..measure.rig import ARM64, Rig
 
@@ -42,7 +43,7 @@ class Runners(Rig):
         return ["cat", str(console)]
 
     def test_a_new_test_is_one_entry(self):
-        entry = catalog._test("kvm/my_test", "-n 8", tap=True, modes=("tdp",))
+        entry = catalog._test("kvm/my_test", "-n 8", tap=True, where=Where(("tdp",)))
         with mock.patch.object(catalog, "TESTS", (*catalog.TESTS, entry)):
             self.assertEqual(self.make("test", ARCH="all", T="my_test"),
                              "PASS x86/tdp my_test\n1 passed, 0 failed, 0 skipped\n")
@@ -123,14 +124,15 @@ class Runners(Rig):
                                for host in self.boots],
                               [(patched, True, "max,-erms,-fsrm,-fsrs",
                                 "loglevel=4 panic_on_warn=1 mem=2040M") for patched in (0, 1)])
-        self.prints = lambda host, test: ["1..1", "not " * host.kernel.patched + "ok 1 a"]
+        self.prints = lambda host, test: ["1..1", "not ok 1 a" if host.kernel.patched else "ok 1 a"]
         self.assertIn("DIFFERS cow #1: a: base passed, series failed",
                       self.make("test-mm", ARCH="arm64", T="cow"))
         self.assertEqual(self.status, 1)
 
     def test_a_mutant_runs_in_its_mode_and_must_be_caught(self):
         caught = ["3 folios are wrong about being young", "[    1.000000] WARNING: x"]
-        self.prints = lambda host, test: ["lab: mutated", *caught * (host.mode.name == "pkvm")]
+        self.prints = lambda host, test: ["lab: mutated", *(caught if host.mode.name == "pkvm"
+                                                            else [])]
         text = self.make("mutants", ARCH="all", T="fallback_skipped")
         self.assertRegex(text, "MISSED x86/tdp .* it survived: .*\nCAUGHT arm64/pkvm .*young\n")
         self.assertEqual((self.status, text.splitlines()[-1]), (1, "1 caught, 3 missed"))
