@@ -66,6 +66,9 @@ _EVICTION = (
           where=Where(ALL_MODES, not_on=_DEBUG, once=True), host=_TWO_CPUS),
 )
 _SHORT_STRESS = _test(STRESS, "-s 1 -t 10", seconds=240, where=Where(ALL_MODES), host=_TWO_CPUS)
+# zram keeps no clean page in the swap cache and has no writeback, which hides faults.
+AGAIN_ON_DISK = tuple(replace(test, name=f"{test.name}_disk", where=_FIRST_DEFAULT, host=_DISK)
+                      for test in (*_EVICTION, _SHORT_STRESS))
 
 # For make test, test-full, test-deb and shell.
 TESTS = (
@@ -91,8 +94,9 @@ TESTS = (
           where=Where((*FIRST_MODES, "nvhe"), not_on=_DEBUG)),
     _test("mm/lru_gen_page_ins", tap=True, seconds=300, where=Where(FIRST_MODES, not_on=_DEBUG)),
     # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
-    # other pages of its process make up for them.
-    _test("kvm/access_tracking_perf_test", "-b 32M -v 2",
+    # other pages of its process make up for them. Without -w 0, a wrong count
+    # is only a warning on an x86 that says it is virtual, as QEMU's does.
+    _test("kvm/access_tracking_perf_test", "-b 32M -v 2 -w 0",
           where=Where(not_on=("debug", "64k"), once=True)),
     _test("kvm/dirty_log_test", "-i 4 -I 10", where=_UNNESTED),
     Test("demand_paging_test", scripts.demand_paging, ("kvm/demand_paging_test",), where=_UNNESTED),
@@ -121,6 +125,7 @@ TESTS = (
     # On powerpc the lab's own patch dirties every page that is read back.
     _test("lab/stress/backings", "read_back", "backings_read_back", tap=True, seconds=240,
           where=Where(("tdp", "vhe"), only_on=_DEFAULT, part="clean"), host=_DISK),
+    *AGAIN_ON_DISK,
     _test("lab/measure/disk", "swap", "field_slow_disk_swap", where=_FIRST_DEFAULT,
           host=_SLOW_DISK),
     _test("lab/measure/disk", "file", "field_slow_disk_file", where=_FIRST_DEFAULT,

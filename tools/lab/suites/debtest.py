@@ -65,8 +65,10 @@ def main(settings: Settings) -> int:
     built = unpack(settings, package)
     mode = built.arch.modes[0]
     named = settings[variables.T]
+    # There is one boot, and a package need not have the drivers for a disk.
+    repeats = [test.name for test in catalog.AGAIN_ON_DISK]
     tests = [test for test in catalog.select(settings, built.flavor, mode)
-             if not test.host.icount and (named or test.where.deb)]
+             if not test.host.icount and test.name not in repeats and (named or test.where.deb)]
     if not tests:
         raise LabError("T matches no test")
     programs = userspace.build(settings, built.arch, catalog.programs(tests))

@@ -43,3 +43,6 @@ class Catalog(unittest.TestCase):
         self.assertIn("0x0007", base["lru_gen_enabled"])
         self.assertEqual([*commands("arm64", "default", "fwb", T="unmap,aging")],
                          ["stage2_unmap_test"])
+
+    def test_a_wrong_count_of_idle_pages_is_fatal(self):
+        self.assertIn("-w 0", commands("x86", "default", "tdp")["access_tracking_perf_test"])

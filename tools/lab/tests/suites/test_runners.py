@@ -90,7 +90,16 @@ class Runners(Rig):
                   T="eviction,field_kill,slow_disk_swap")
         self.assertCountEqual([(host.mode.name, str(host.swap)) for host in self.boots], [
             ("tdp", "zswap, 3 ms a request"), ("shadow", "zswap, 3 ms a request"), ("tdp", "zram"),
-            ("tdp", "disk, 10 ms a request")])
+            ("tdp", "disk"), ("tdp", "disk, 10 ms a request")])
+
+    def test_eviction_and_stress_also_swap_to_a_disk_in_each_first_mode(self):
+        self.make("test", ARCH="all", T="eviction,stress,backings_file")
+        on_disk = [host for host in self.boots if host.swap.on_disk]
+        self.assertCountEqual([host.mode.name for host in on_disk], ["tdp", "vhe", "radix"])
+        for host in on_disk:
+            self.assertEqual(re.findall(r"of (\S+)\\n", host.script), [
+                "backings_file", "eviction_test_disk", "eviction_test_race_disk",
+                "eviction_test_race_more_disk", "stress_disk"])
 
     def test_swap_that_cannot_be_had_is_refused(self):
         for target, variables, message in (
@@ -115,8 +124,9 @@ class Runners(Rig):
         with mock.patch.object(debtest, "unpack", return_value=built):
             self.assertIn("PASS arm64/vhe lru_gen_aging_test\n2 passed",
                           self.make("test-deb", DEB=__file__))
-            with self.assertRaisesRegex(LabError, "T matches no test"):
-                self.make("test-deb", DEB=__file__, T="field_kill")
+            for name in ("field_kill", "eviction_test_disk"):
+                with self.assertRaisesRegex(LabError, "T matches no test"):
+                    self.make("test-deb", DEB=__file__, T=name)
 
     def test_mm_compares_one_boot_of_each_kernel(self):
         self.assertIn("x86/tdp: 0 differ", self.make("test-mm", ARCH="x86", T="cow"))
