@@ -74,5 +74,5 @@ def main(settings: Settings) -> int:
     programs = userspace.build(settings, built.arch, catalog.programs(tests))
     proc.say(f"Testing Linux {built.version} of {package.name}")
     tally = Tally()
-    testrun.in_host(settings, tally, built, mode, tests, programs)
+    testrun.in_host(settings, tally, built, mode, tests, programs, package=True)
     return tally.finish()

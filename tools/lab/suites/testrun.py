@@ -16,7 +16,7 @@ from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
 from ..host import boot
 from ..series import overlay
-from . import catalog, tap
+from . import catalog, skips, tap
 from .entry import Host, Test
 from .tally import Tally
 from .tap import Result, Verdict
@@ -71,12 +71,19 @@ def _where(arch: Arch, flavor: Flavor) -> str:
 
 
 def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
-            tests: list[Test], programs: list[Path], again: bool = False) -> None:
+            tests: list[Test], programs: list[Path], package: bool = False,
+            again: bool = False) -> None:
     where = f"{_where(built.arch, built.flavor)}/{mode.name}"
     host = tests[0].host
     swap = host.swap or Swap()
     log = boot.new_log(settings, "retest" if again else "test", built, mode)
-    listener = Listener(tests, lambda name, results: tally.add(where, name, results, log), settings)
+    here = skips.Situation(mode.name, built.flavor.name, settings.linux.name, swap.name,
+                           settings.base, package)
+
+    def report(name: str, results: list[Result]) -> None:
+        tally.add(where, name, [skips.judge(result, here) for result in results], log)
+
+    listener = Listener(tests, report, settings)
     # The time starts again with each test, so that a hang does not use up all the others'.
     console = boot.run(settings, built, mode, script(tests), programs,
                        timeout=BOOT_SECONDS + max(test.seconds for test in tests),
@@ -87,7 +94,7 @@ def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
         rest = listener.waiting or tests[-1:]
         say(f"{where}: {console.problem} (see {log}); "
             f"booting again for {rest[0].name} and what follows")
-        in_host(settings, tally, built, mode, rest, programs, again=True)
+        in_host(settings, tally, built, mode, rest, programs, package, again=True)
     else:
         listener.finish(console.problem)
 

@@ -2,6 +2,7 @@
 """The targets that run tests, with hosts that only pretend to boot."""
 
 import re
+import shlex
 from pathlib import Path
 from unittest import mock
 
@@ -9,7 +10,7 @@ from lab.core import platforms
 from lab.core.proc import LabError
 from lab.core.settings import LAB
 from lab.host import boot
-from lab.suites import catalog, debtest
+from lab.suites import catalog, debtest, skips, tap
 from lab.suites.entry import Where
 
 from ..measure.rig import ARM64, Rig
@@ -127,6 +128,32 @@ class Runners(Rig):
             for name in ("field_kill", "eviction_test_disk"):
                 with self.assertRaisesRegex(LabError, "T matches no test"):
                     self.make("test-deb", DEB=__file__, T=name)
+
+    def test_a_skip_fails_unless_it_is_expected(self):
+        self.prints = lambda *_: ["1..1", "ok 1 gaps # SKIP KVM does not count batches"]
+        for variables, status in (({}, 1), ({"BASE": "1"}, 0), ({"LINUX": "6.12"}, 0)):
+            text = self.make("test", ARCH="x86", T="eviction_test_disk", **variables)
+            self.assertEqual((self.status, "expected_skips.py" in text), (status, bool(status)))
+
+    def test_a_package_may_lack_an_option_but_no_statistic(self):
+        built = self._kernel(None, ARM64, True, platforms.flavor(ARM64, "default"))
+        self.prints = lambda *_: ["1..2", "ok 1 idle/anon # SKIP needs CONFIG_IDLE_PAGE_TRACKING",
+                                  "ok 2 stats/walk/batched # SKIP KVM has no aging statistics"]
+        with mock.patch.object(debtest, "unpack", return_value=built):
+            self.assertIn("0 passed, 1 failed, 1 skipped",
+                          self.make("test-deb", DEB=__file__, T="lru_gen_aging_test"))
+
+    def test_what_a_version_leaves_out_is_expected(self):
+        for flavor in ("default", "debug"):
+            settings = self.settings(LINUX="6.12")
+            for arch in platforms.ARCHES.values():
+                for mode in arch.modes:
+                    here = skips.Situation(mode.name, flavor, "6.12", "zram", False, False)
+                    for test in catalog.select(settings, platforms.flavor(arch, flavor), mode):
+                        if "# SKIP" in test.command:
+                            lines = [shlex.split(test.command.partition("; exit")[0])[1]]
+                            result, = tap.judge(test.name, lines, 4, test.tap)
+                            self.assertIs(skips.judge(result, here).verdict, tap.Verdict.SKIP)
 
     def test_mm_compares_one_boot_of_each_kernel(self):
         self.assertIn("x86/tdp: 0 differ", self.make("test-mm", ARCH="x86", T="cow"))

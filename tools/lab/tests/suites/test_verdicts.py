@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 from lab.core import platforms
+from lab.core.settings import Settings
 from lab.host import boot
 from lab.host.console import Console
 from lab.suites import catalog, tap, testrun
@@ -73,7 +74,7 @@ class Boot(unittest.TestCase):
         with (mock.patch.object(boot, "command", shell), contextlib.redirect_stdout(out),
               mock.patch.object(boot, "new_log", return_value=self.log),
               mock.patch.object(testrun, "say")):
-            testrun.in_host(None, tally, built, arch.modes[0], tests, [])
+            testrun.in_host(Settings({}), tally, built, arch.modes[0], tests, [])
             tally.finish()
         return out.getvalue().splitlines()[-1]
 
