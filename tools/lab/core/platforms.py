@@ -117,7 +117,7 @@ FLAVORS = (
     Flavor("debug", "x86", ("debug", "debug-x86"), ("tdp",), slowdown=4,
            patches=_WINDOWS),
     Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe",),
-           slowdown=4, patches=_WINDOWS),
+           slowdown=4, patches=_WINDOWS, append="irqchip.gicv3_pseudo_nmi=1"),
     Flavor("debug", "powerpc", ("debug", "debug-powerpc"),
            modules=("kvm", "kvm-hv"), slowdown=4,
            patches=(*_WINDOWS, "powerpc-lockdep")),

@@ -16,7 +16,7 @@ from ..core import deps, proc
 from ..core.platforms import Arch, Mode, Swap
 from ..core.proc import LabError
 from ..core.settings import Settings
-from . import bochs, disks, initramfs, powernv
+from . import bochs, disks, initramfs, powernv, tsc
 from .console import Console
 
 OnLine = Callable[[str], None]
@@ -46,6 +46,8 @@ def command(settings: Settings, kernel: Kernel, mode: Mode, script: str, files: 
     if arch.name == "x86":
         # The check of the timer interrupt fails when the machine is busy.
         arguments += " no_timer_check"
+        if not mode.bochs and (khz := tsc.khz(icount)):
+            arguments += f" tsc_early_khz={khz}"
     if arch.name == "powerpc" and swap.on_disk:
         arguments += " lab_dirty=1"   # see powerpc-dirty.patch
     mib = int(memory[:-1])
