@@ -43,7 +43,9 @@ class Swap:
         return self.name != "zram"
 
     def __str__(self) -> str:
-        return self.name + f", {self.delay_ms} ms a request" * bool(self.delay_ms)
+        if self.delay_ms:
+            return f"{self.name}, {self.delay_ms} ms a request"
+        return self.name
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ FLAVORS = (
     Flavor("debug", "x86", ("debug", "debug-x86"), ("tdp",), slowdown=4,
            patches=_WINDOWS),
     Flavor("debug", "arm64", ("debug", "debug-arm64"), ("vhe",),
-           slowdown=4, patches=_WINDOWS),
+           slowdown=4, patches=_WINDOWS, append="irqchip.gicv3_pseudo_nmi=1"),
     Flavor("debug", "powerpc", ("debug", "debug-powerpc"),
            modules=("kvm", "kvm-hv"), slowdown=4,
            patches=(*_WINDOWS, "powerpc-lockdep")),

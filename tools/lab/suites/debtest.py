@@ -65,12 +65,14 @@ def main(settings: Settings) -> int:
     built = unpack(settings, package)
     mode = built.arch.modes[0]
     named = settings[variables.T]
+    # There is one boot, and a package need not have the drivers for a disk.
+    repeats = [test.name for test in catalog.AGAIN_ON_DISK]
     tests = [test for test in catalog.select(settings, built.flavor, mode)
-             if not test.icount and (named or test.deb)]
+             if not test.host.icount and test.name not in repeats and (named or test.where.deb)]
     if not tests:
         raise LabError("T matches no test")
     programs = userspace.build(settings, built.arch, catalog.programs(tests))
     proc.say(f"Testing Linux {built.version} of {package.name}")
     tally = Tally()
-    testrun.in_host(settings, tally, built, mode, tests, programs)
+    testrun.in_host(settings, tally, built, mode, tests, programs, package=True)
     return tally.finish()

@@ -2,6 +2,7 @@
 """The targets that run tests, with hosts that only pretend to boot."""
 
 import re
+import shlex
 from pathlib import Path
 from unittest import mock
 
@@ -9,7 +10,8 @@ from lab.core import platforms
 from lab.core.proc import LabError
 from lab.core.settings import LAB
 from lab.host import boot
-from lab.suites import catalog, debtest
+from lab.suites import catalog, debtest, skips, tap
+from lab.suites.entry import Where
 
 from ..measure.rig import ARM64, Rig
 
@@ -42,7 +44,7 @@ class Runners(Rig):
         return ["cat", str(console)]
 
     def test_a_new_test_is_one_entry(self):
-        entry = catalog._test("kvm/my_test", "-n 8", tap=True, modes=("tdp",))
+        entry = catalog._test("kvm/my_test", "-n 8", tap=True, where=Where(("tdp",)))
         with mock.patch.object(catalog, "TESTS", (*catalog.TESTS, entry)):
             self.assertEqual(self.make("test", ARCH="all", T="my_test"),
                              "PASS x86/tdp my_test\n1 passed, 0 failed, 0 skipped\n")
@@ -89,7 +91,16 @@ class Runners(Rig):
                   T="eviction,field_kill,slow_disk_swap")
         self.assertCountEqual([(host.mode.name, str(host.swap)) for host in self.boots], [
             ("tdp", "zswap, 3 ms a request"), ("shadow", "zswap, 3 ms a request"), ("tdp", "zram"),
-            ("tdp", "disk, 10 ms a request")])
+            ("tdp", "disk"), ("tdp", "disk, 10 ms a request")])
+
+    def test_eviction_and_stress_also_swap_to_a_disk_in_each_first_mode(self):
+        self.make("test", ARCH="all", T="eviction,stress,backings_file")
+        on_disk = [host for host in self.boots if host.swap.on_disk]
+        self.assertCountEqual([host.mode.name for host in on_disk], ["tdp", "vhe", "radix"])
+        for host in on_disk:
+            self.assertEqual(re.findall(r"of (\S+)\\n", host.script), [
+                "backings_file", "eviction_test_disk", "eviction_test_race_disk",
+                "eviction_test_race_more_disk", "stress_disk"])
 
     def test_swap_that_cannot_be_had_is_refused(self):
         for target, variables, message in (
@@ -114,8 +125,35 @@ class Runners(Rig):
         with mock.patch.object(debtest, "unpack", return_value=built):
             self.assertIn("PASS arm64/vhe lru_gen_aging_test\n2 passed",
                           self.make("test-deb", DEB=__file__))
-            with self.assertRaisesRegex(LabError, "T matches no test"):
-                self.make("test-deb", DEB=__file__, T="field_kill")
+            for name in ("field_kill", "eviction_test_disk"):
+                with self.assertRaisesRegex(LabError, "T matches no test"):
+                    self.make("test-deb", DEB=__file__, T=name)
+
+    def test_a_skip_fails_unless_it_is_expected(self):
+        self.prints = lambda *_: ["1..1", "ok 1 gaps # SKIP KVM does not count batches"]
+        for variables, status in (({}, 1), ({"BASE": "1"}, 0), ({"LINUX": "6.12"}, 0)):
+            text = self.make("test", ARCH="x86", T="eviction_test_disk", **variables)
+            self.assertEqual((self.status, "expected_skips.py" in text), (status, bool(status)))
+
+    def test_a_package_may_lack_an_option_but_no_statistic(self):
+        built = self._kernel(None, ARM64, True, platforms.flavor(ARM64, "default"))
+        self.prints = lambda *_: ["1..2", "ok 1 idle/anon # SKIP needs CONFIG_IDLE_PAGE_TRACKING",
+                                  "ok 2 stats/walk/batched # SKIP KVM has no aging statistics"]
+        with mock.patch.object(debtest, "unpack", return_value=built):
+            self.assertIn("0 passed, 1 failed, 1 skipped",
+                          self.make("test-deb", DEB=__file__, T="lru_gen_aging_test"))
+
+    def test_what_a_version_leaves_out_is_expected(self):
+        for flavor in ("default", "debug"):
+            settings = self.settings(LINUX="6.12")
+            for arch in platforms.ARCHES.values():
+                for mode in arch.modes:
+                    here = skips.Situation(mode.name, flavor, "6.12", "zram", False, False)
+                    for test in catalog.select(settings, platforms.flavor(arch, flavor), mode):
+                        if "# SKIP" in test.command:
+                            lines = [shlex.split(test.command.partition("; exit")[0])[1]]
+                            result, = tap.judge(test.name, lines, 4, test.tap)
+                            self.assertIs(skips.judge(result, here).verdict, tap.Verdict.SKIP)
 
     def test_mm_compares_one_boot_of_each_kernel(self):
         self.assertIn("x86/tdp: 0 differ", self.make("test-mm", ARCH="x86", T="cow"))
@@ -123,14 +161,15 @@ class Runners(Rig):
                                for host in self.boots],
                               [(patched, True, "max,-erms,-fsrm,-fsrs",
                                 "loglevel=4 panic_on_warn=1 mem=2040M") for patched in (0, 1)])
-        self.prints = lambda host, test: ["1..1", "not " * host.kernel.patched + "ok 1 a"]
+        self.prints = lambda host, test: ["1..1", "not ok 1 a" if host.kernel.patched else "ok 1 a"]
         self.assertIn("DIFFERS cow #1: a: base passed, series failed",
                       self.make("test-mm", ARCH="arm64", T="cow"))
         self.assertEqual(self.status, 1)
 
     def test_a_mutant_runs_in_its_mode_and_must_be_caught(self):
         caught = ["3 folios are wrong about being young", "[    1.000000] WARNING: x"]
-        self.prints = lambda host, test: ["lab: mutated", *caught * (host.mode.name == "pkvm")]
+        self.prints = lambda host, test: ["lab: mutated", *(caught if host.mode.name == "pkvm"
+                                                            else [])]
         text = self.make("mutants", ARCH="all", T="fallback_skipped")
         self.assertRegex(text, "MISSED x86/tdp .* it survived: .*\nCAUGHT arm64/pkvm .*young\n")
         self.assertEqual((self.status, text.splitlines()[-1]), (1, "1 caught, 3 missed"))
