@@ -125,6 +125,8 @@ TESTS = (
     # On powerpc the lab's own patch dirties every page that is read back.
     _test("lab/stress/backings", "read_back", "backings_read_back", tap=True, seconds=240,
           where=Where(("tdp", "vhe"), only_on=_DEFAULT, part="clean"), host=_DISK),
+    _test("lab/stress/writers", tap=True,
+          where=Where((*FIRST_MODES, "shadow", "nested"), only_on=_DEFAULT), host=_DISK),
     *AGAIN_ON_DISK,
     _test("lab/measure/disk", "swap", "field_slow_disk_swap", where=_FIRST_DEFAULT,
           host=_SLOW_DISK),
@@ -189,6 +191,7 @@ class Mutant:
     mode: str = ""      # if it needs one
     icount: bool = False
     smp: bool = False
+    swap: Swap = Swap()
 
 
 _ALL = tuple(platforms.ARCHES)
@@ -246,6 +249,11 @@ MUTANTS = (
     _stale("tlbi_after_unlock", "many_tables/overlapping_discard", "fwb"),
     *(Mutant(name, _ALL, "eviction_test race/anon/pageout", _LOST_WRITE, smp=True) for name in (
         "batch_flush_skipped", "batch_flushed_late", "span_left_out", "listed_page_remapped")),
+    Mutant("host_flush_skipped", ("x86",), "eviction_test race/vmm/all", _LOST_WRITE, smp=True),
+    Mutant("written_page_left_clean", ("x86",), "writers kvmclock", "The write was lost",
+           swap=Swap("disk")),
+    Mutant("written_page_left_clean", ("powerpc",), "writers vpa", "The write was lost",
+           swap=Swap("disk")),
     # If wss reads just after a lap, MGLRU has hidden nothing yet, and only reclaim goes wrong.
     Mutant("idle_flag_kept", ("x86",), "tool_memory memory/aging",
            "The working set is wrong|The wrong pages were taken", mode="tdp"),

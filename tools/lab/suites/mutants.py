@@ -70,7 +70,7 @@ def _try(settings: Settings, built: Kernel, mutant: Mutant, mode: Mode) -> bool:
     programs = userspace.build(settings, arch, catalog.program_of(mutant))
     console = boot.run(settings, built, mode, script(mutant, mode), programs,
                        f"mutant-{mutant.name}", icount=mutant.icount, timeout=4 * _RACE_SECONDS,
-                       check=False, smp=mutant.smp)
+                       check=False, smp=mutant.smp, swap=mutant.swap)
     caught, why = judge(mutant, console)
     if not caught:
         why += f": see {console.log}"
