@@ -39,6 +39,10 @@ struct unmap_batch {
 	unsigned int nr;
 	unsigned int total;
 
+	/* What reclaim has isolated, and those of it that were given swap here. */
+	struct list_head *list;
+	struct list_head swapped;
+
 	enum cold_test test;
 	/* The folio whose rmap is being walked, until it is dropped. */
 	struct folio *walked;
@@ -216,16 +220,47 @@ static bool gather_cold_folios(struct folio *first, struct vm_area_struct *vma,
 	return false;
 }
 
-/* This can sleep, so it is done between two holds of the rmap lock. */
+/* Where @folio is in the batch, or -1. */
+static int batch_find(struct unmap_batch *batch, struct folio *folio)
+{
+	unsigned int low = 0, high = batch->nr - 1;
+
+	while (low < high) {
+		unsigned int mid = (low + high) / 2;
+
+		if (batch->folios[mid]->index < folio->index)
+			low = mid + 1;
+		else
+			high = mid;
+	}
+
+	return batch->folios[low] == folio ? low : -1;
+}
+
+/*
+ * This can sleep, so it is done between two holds of the rmap lock.
+ *
+ * Slots are given out in the order of the LRU, which swap readahead counts on.
+ * Writes merge only if they come in the order of their slots, so these folios
+ * are set aside, to be written before any that gets its slot later.
+ */
 static void batch_alloc_swap(struct unmap_batch *batch)
 {
 	DECLARE_BITMAP(failed, MMU_NOTIFIER_BATCH_SPANS) = {};
-	unsigned int failed_order = UINT_MAX;
-	unsigned int i;
+	unsigned int failed_order = UINT_MAX, left = batch->nr;
+	struct folio *folio, *next;
 
-	for (i = 0; i < batch->nr; i++) {
-		struct folio *folio = batch->folios[i];
+	list_for_each_entry_safe_reverse(folio, next, batch->list, lru) {
+		int i;
 
+		if (!left)
+			break;
+
+		i = batch_find(batch, folio);
+		if (i < 0)
+			continue;
+
+		left--;
 		if (!folio_test_anon(folio) || folio_test_swapcache(folio))
 			continue;
 
@@ -239,6 +274,7 @@ static void batch_alloc_swap(struct unmap_batch *batch)
 		} else {
 			/* See shrink_folio_list() for why the PTE's dirty bit won't do. */
 			folio_mark_dirty(folio);
+			list_move(&folio->lru, &batch->swapped);
 		}
 	}
 
@@ -327,16 +363,18 @@ static void unmap_one_batch(struct unmap_batch *batch)
 	rwc.rmap_one = unmap_folios;
 	batch_rmap_walk(batch, &rwc);
 
-	/* Once unlocked, a folio can be cleaned by writeback. */
-	if (IS_ENABLED(CONFIG_ARCH_WANT_TLB_FLUSH_PER_NOTIFIER_BATCH))
-		try_to_unmap_flush();
-	else
-		try_to_unmap_flush_dirty();
+	/*
+	 * Once unlocked, a folio can be cleaned by writeback. This is also the
+	 * only flush before reclaim writes it: shrink_folio_list() flushes just
+	 * for the folios that it unmaps itself.
+	 */
+	try_to_unmap_flush_dirty();
 }
 
 /**
  * unmap_cold_folios - unmap in batches what reclaim is about to unmap one by one
- * @list: Isolated folios, which the caller takes from the tail.
+ * @list: Isolated folios, which the caller takes from the tail. Those that are
+ *        given swap are moved there.
  * @gfp_mask: What reclaim may do.
  * @test: Which folios count as cold.
  *
@@ -353,6 +391,8 @@ noinline_for_stack unsigned int unmap_cold_folios(struct list_head *list, gfp_t 
 		return UINT_MAX;
 
 	batch.total = 0;
+	batch.list = list;
+	INIT_LIST_HEAD(&batch.swapped);
 	batch.test = test;
 
 	list_for_each_entry_reverse(folio, list, lru) {
@@ -375,5 +415,6 @@ noinline_for_stack unsigned int unmap_cold_folios(struct list_head *list, gfp_t 
 		memmove(batch.folios, batch.folios + batch.nr, batch.total * sizeof(folio));
 	}
 
+	list_splice_tail(&batch.swapped, list);
 	return seen;
 }

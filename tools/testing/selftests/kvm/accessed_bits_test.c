@@ -7,6 +7,7 @@
  *   cold/shared               it leaves those of the folios that it passes over
  *   victims/BACKING/LRU       reclaim then takes the range first
  *   referenced/BACKING[/LRU]  smaps counts the accesses since clear_refs
+ *   monitor/BACKING           smaps never takes mmu_lock
  *   clear_refs/BACKING        each type of clear_refs clears what it should
  */
 #include <linux/sizes.h>
@@ -174,6 +175,9 @@ static void test_referenced(const void *params)
 	struct aging_mem *mem = create_mem(params, max(MIN_PAGES, ROLLUP_SIZE / getpagesize()));
 	long all, half = mem->nr_pages / 2;
 
+	AGING_REQUIRE(!aging_vm_needs_lock(mem->vms[0]),
+		      "smaps leaves out a VM that takes the lock");
+
 	knob_write(CLEAR_REFS, "%d", CLEAR_ALL);
 	touch(mem, 2);
 
@@ -186,6 +190,23 @@ static void test_referenced(const void *params)
 
 	knob_write(CLEAR_REFS, "%d", CLEAR_ALL);
 	TEST_ASSERT_EQ(aging_mem_referenced(mem), 0);
+}
+
+static void test_monitor(const void *params)
+{
+	struct aging_mem *mem = create_mem(params, MIN_PAGES);
+	struct aging_stats before, after;
+
+	if (aging_has_lockless_param())
+		aging_set_lockless(false);
+
+	/* Otherwise the host's own PMD would answer for a THP. */
+	knob_write(CLEAR_REFS, "%d", CLEAR_ALL);
+
+	AGING_REQUIRE(aging_vm_read_stats(mem->vms[0], &before), "KVM has no aging statistics");
+	knob_read_key("/proc/self/smaps_rollup", "Referenced:");
+	aging_vm_read_stats(mem->vms[0], &after);
+	TEST_ASSERT(after.locked == before.locked, "Reading smaps took mmu_lock");
 }
 
 /* CLEAR_SOFT_DIRTY is left out: it invalidates all of KVM's mappings. */
@@ -224,6 +245,8 @@ static void add_cases(const struct params *p)
 		aging_add_case(test_cold, p, "cold/%s", b->name);
 		aging_add_case(test_referenced, p, "referenced/%s", b->name);
 	}
+	if (b->nr_lrus)
+		aging_add_case(test_monitor, p, "monitor/%s", b->name);
 	if (b->size == BASE)
 		aging_add_case(test_clear_refs, p, "clear_refs/%s", b->name);
 	if (b->size == BASE && b->shmem)

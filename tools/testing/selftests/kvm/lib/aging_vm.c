@@ -436,8 +436,11 @@ bool aging_vm_has_stat(struct aging_vm *vm, const char *name)
 
 bool aging_vm_read_stats(struct aging_vm *vm, struct aging_stats *stats)
 {
-	if (!aging_vm_has_stat(vm, "aging_pages"))
+	if (!aging_vm_has_stat(vm, "aging_pages")) {
+		TEST_ASSERT(!(aging_supported_features() & LRU_GEN_SECONDARY_MMU),
+			    "MGLRU batches its requests, but KVM does not count them");
 		return false;
+	}
 
 	stats->lockless = vm_get_stat(vm->vm, aging_lockless);
 	stats->locked = vm_get_stat(vm->vm, aging_locked);
