@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 """What a study asks for: commands, each on a side and in a boot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 from pathlib import Path
 
-from ..core.platforms import Flavor, Swap
+from ..core.platforms import Arch, Flavor, Swap
 from .store import Params
 
 LRU_GEN = Path("/sys/kernel/mm/lru_gen/enabled")
@@ -51,6 +52,19 @@ class Boot:
     files: tuple[Path, ...] = ()   # for /bin, beside the study's programs
     name: str = ""                 # sets apart boots that are otherwise equal
     swap: Swap | None = None       # if not SWAP's
+
+
+def under_kswapd(boot: Boot, arch: Arch) -> Boot:
+    """For cases that lock all spare memory, and must not find the programs swappable."""
+    return replace(boot, memory_mib=256 if arch.page_size == 4096 else 1024,
+                   append="rootfstype=ramfs")
+
+
+class Cut(Enum):
+    """Why a boot ended before its cases had."""
+
+    OOM_KILL = "the OOM killer ran"   # as the console puts it
+    HANG = "the host hung"
 
 
 @dataclass(frozen=True)

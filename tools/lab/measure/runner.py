@@ -15,7 +15,7 @@ from ..core.proc import LabError, say
 from ..core.settings import Settings
 from ..host.boot import CutShort
 from . import hosts, report, store
-from .cases import Case
+from .cases import Case, Cut
 from .store import Figures, Run, Sample
 from .study import Study
 
@@ -113,9 +113,13 @@ class Runner:
 
         def record(case: Case, figures: Figures) -> None:
             try:
-                taken.append(task.sample(case, task.study.accept(task.run, case, figures)))
+                values = task.study.accept(task.run, case, figures)
             except ValueError as error:
                 raise LabError(f"{name(case)}: {error}") from None
+            keep(case, values)
+
+        def keep(case: Case, values: Figures) -> None:
+            taken.append(task.sample(case, values))
             with self._lock:
                 if task.study.eager:
                     task.save(taken)
@@ -127,11 +131,17 @@ class Runner:
             try:
                 task.host.run(list(left), record)
             except CutShort as error:
+                cut = Cut.OOM_KILL if str(error).startswith(Cut.OOM_KILL.value) else Cut.HANG
                 if not left:
-                    raise
-                with self._lock:
-                    self.lost.append(f"{name(left[0])}: {error}")
-                    self._step(left[0], f"{name(left.pop(0))} gave no sample")
+                    if cut is Cut.HANG or not task.study.survives_oom:
+                        raise
+                elif values := task.study.cut_short(left[0], cut):
+                    say(f"{name(left[0])}: {error}")
+                    keep(left[0], values)
+                else:
+                    with self._lock:
+                        self.lost.append(f"{name(left[0])}: {error}")
+                        self._step(left[0], f"{name(left.pop(0))} gave no sample")
             with self._lock:
                 task.save(taken)
 

@@ -14,7 +14,7 @@ from ..core import variables as v
 from ..core.platforms import Arch, Mode
 from ..core.settings import Settings
 from . import studies
-from .cases import Case
+from .cases import Case, Cut
 from .hosts import Emulated, Host
 from .store import Figures, Run
 from .tables import Table, number
@@ -73,6 +73,8 @@ class Study:
     in_full = False   # make bench FULL=1 runs it
     # Save a sample at once, and not when its boot has ended without a warning.
     eager = False
+    # Its program reports OOM kills and goes on, so one in a boot's log is no error.
+    survives_oom = False
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -101,6 +103,10 @@ class Study:
     def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
         """Return the values to save, or raise ValueError with what is wrong."""
         return figures
+
+    def cut_short(self, case: Case, cut: Cut) -> Figures | None:
+        """The values to save for a case that ended its boot, if that is a result."""
+        return None
 
     def finish(self, arch: Arch, mode: Mode) -> None:
         """The last thing that its own target does, after the report."""

@@ -114,6 +114,13 @@ void host_flush_stats(const char *memcg)
 	cg_read_key_long(memcg, "memory.stat", "anon ");
 }
 
+/* Swap-ins and file refaults, of the whole host. */
+long host_page_ins(void)
+{
+	knob_write("/proc/sys/vm/stat_refresh", "1");
+	return knob_vmstat("pswpin") + knob_vmstat("workingset_refault_file");
+}
+
 /* Reclaim @bytes from @memcg, and return the nanoseconds that it took. */
 u64 host_reclaim(const char *memcg, size_t bytes)
 {

@@ -14,6 +14,7 @@ void host_sleep_until(u64 ns);
 u64 host_age(const char *memcg);
 long host_pages_found_young(const char *memcg);
 void host_flush_stats(const char *memcg);
+long host_page_ins(void);
 u64 host_reclaim(const char *memcg, size_t bytes);
 
 #endif /* LAB_HOST_H */

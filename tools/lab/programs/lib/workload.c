@@ -21,8 +21,6 @@
 #include "nested.h"
 #endif
 
-#define WORKLOAD_SLOT	1
-
 struct touch_request {
 	char *mem;
 	size_t nr_pages;
@@ -48,16 +46,16 @@ const char workload_usage[] =
 	"  -e MASK   set /sys/kernel/mm/lru_gen/enabled for this run\n"
 	"  -l 0|1    set kvm.lockless_aging for this run\n";
 
-static enum workload_owner parse_owner(const char *name)
+int __workload_parse_name(const char *what, const char *name, const char * const *names, int count)
 {
 	int i;
 
-	for (i = 0; i < ARRAY_SIZE(owner_names); i++) {
-		if (!strcmp(name, owner_names[i]))
+	for (i = 0; i < count; i++) {
+		if (!strcmp(name, names[i]))
 			return i;
 	}
 
-	fprintf(stderr, "unknown owner '%s'\n", name);
+	fprintf(stderr, "unknown %s '%s'\n", what, name);
 	exit(KSFT_FAIL);
 }
 
@@ -76,7 +74,7 @@ bool workload_parse_option(struct workload *w, int opt, const char *arg)
 		w->nr_pages = atoi_positive("The number of pages", arg);
 		return true;
 	case 'o':
-		w->owner = parse_owner(arg);
+		w->owner = workload_parse_name("owner", arg, owner_names);
 		return true;
 	case 't':
 		w->thp = true;
@@ -166,19 +164,16 @@ static void enter_memcg(struct workload *w)
 }
 
 /* memory.stat lags behind, so count the huge mappings themselves. */
-static size_t thp_bytes(void)
+size_t workload_thp_bytes(void)
 {
 	return knob_read_key("/proc/self/smaps_rollup", "AnonHugePages:") * 1024;
 }
 
-/*
- * Create the owner and populate the memory in the host. A guest has not run
- * yet, so its first touch of a page is a fault in KVM's MMU and no more.
- */
-void workload_create(struct workload *w)
+/* Create the owner and map the memory, but touch none of it and enter no memcg. */
+void workload_map(struct workload *w)
 {
 	size_t thp_size = thp_configured() ? get_trans_hugepagesz() : getpagesize();
-	size_t size, page;
+	size_t size;
 
 	__TEST_REQUIRE(!w->thp || thp_configured(), "This host has no transparent huge pages");
 
@@ -197,6 +192,17 @@ void workload_create(struct workload *w)
 				 w->fd, 0) == w->mem, "Cannot map the file");
 	if (thp_configured())
 		kvm_madvise(w->mem, size, w->thp ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+/*
+ * Create the owner and populate the memory in the host. A guest has not run
+ * yet, so its first touch of a page is a fault in KVM's MMU and no more.
+ */
+void workload_create(struct workload *w)
+{
+	size_t size = w->nr_pages * getpagesize(), page;
+
+	workload_map(w);
 
 	/* Only now, so that the guest's code and tables are never evicted. */
 	enter_memcg(w);
@@ -207,8 +213,8 @@ void workload_create(struct workload *w)
 	/* For its side effect: the last few folios leave this CPU's LRU batch. */
 	kvm_madvise(w->mem, size, MADV_WILLNEED);
 
-	TEST_ASSERT(thp_bytes() == (w->thp ? size : 0),
-		    "%zu of %zu bytes are in huge pages", thp_bytes(), size);
+	TEST_ASSERT(workload_thp_bytes() == (w->thp ? size : 0),
+		    "%zu of %zu bytes are in huge pages", workload_thp_bytes(), size);
 }
 
 /* Check that no page and no write was lost, then free everything. */

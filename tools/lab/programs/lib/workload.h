@@ -7,6 +7,7 @@
 
 /* Where a guest finds the memory, both virtually and physically. */
 #define WORKLOAD_GUEST_ADDR	(1UL << 30)
+#define WORKLOAD_SLOT		1
 
 enum workload_owner {
 	OWNER_GUEST,
@@ -56,6 +57,12 @@ static inline struct page_head *page_head(struct workload *w, size_t page)
 extern const char workload_usage[];
 bool workload_parse_option(struct workload *w, int opt, const char *arg);
 
+/* The index of @name in the array @names. Exits if it is not there. */
+#define workload_parse_name(what, name, names) \
+	__workload_parse_name(what, name, names, ARRAY_SIZE(names))
+int __workload_parse_name(const char *what, const char *name, const char * const *names, int count);
+
+void workload_map(struct workload *w);
 void workload_create(struct workload *w);
 void workload_destroy(struct workload *w);
 void workload_print(struct workload *w);
@@ -65,6 +72,7 @@ void workload_touch(struct workload *w, size_t period);
 long workload_touch_share(struct workload *w, struct share hot);
 bool workload_page_is_hot(struct workload *w, size_t page, struct share hot);
 void workload_mark_idle(struct workload *w);
+size_t workload_thp_bytes(void);
 long workload_vm_stat(struct workload *w, const char *name);
 
 #endif /* LAB_WORKLOAD_H */

@@ -19,6 +19,7 @@
 #include "../lib/host.h"
 #include "../lib/knob.h"
 #include "cgroup_util.h"
+#include "lib/block.h"
 #include "processor.h"
 #include "ucall_common.h"
 
@@ -115,23 +116,12 @@ static int create_file(size_t size)
 	return fd;
 }
 
-/* The pages that the disk has read and written. */
-static void disk_pages(const char *disk, long *reads, long *writes)
-{
-	char text[256];
-
-	TEST_ASSERT(!cg_read(disk, "stat", text, sizeof(text)) &&
-		    sscanf(text, "%*d %*d %ld %*d %*d %*d %ld", reads, writes) == 2,
-		    "Cannot read %s/stat", disk);
-	*reads /= plan.page_size / 512;
-	*writes /= plan.page_size / 512;
-}
-
 int main(int argc, char *argv[])
 {
 	bool file = argc == 2 && !strcmp(argv[1], "file");
 	const char *disk = file ? "/sys/block/vdb" : "/sys/block/vda";
-	long reads[2], writes[2], waits, passes, async = 0;
+	struct block_io io = {};
+	long waits, passes, async = 0;
 	struct kvm_vcpu *vcpus[2];
 	size_t size, page;
 	struct kvm_vm *vm;
@@ -176,7 +166,7 @@ int main(int argc, char *argv[])
 
 	waits = -READ_ONCE(other_waits);
 	passes = -READ_ONCE(other_passes);
-	disk_pages(disk, &reads[0], &writes[0]);
+	block_count(disk, &io);
 	start = host_now();
 
 	TEST_ASSERT(!cg_write_numeric(MEMCG, "memory.max", plan.room * plan.page_size),
@@ -184,7 +174,7 @@ int main(int argc, char *argv[])
 	run(vcpus[0]);
 
 	start = host_now() - start;
-	disk_pages(disk, &reads[1], &writes[1]);
+	block_count(disk, &io);
 	WRITE_ONCE(stop, true);
 	pthread_join(other, NULL);
 	waits += other_waits;
@@ -196,11 +186,11 @@ int main(int argc, char *argv[])
 		TEST_ASSERT(async || file, "No page fault was asynchronous");
 	}
 	printf("disk: pages=%zu reads=%ld writes=%ld async_faults=%ld other_passes=%ld other_waits=%ld time_ms=%lu\n",
-	       plan.nr_pages, reads[1] - reads[0], writes[1] - writes[0], async, passes, waits,
+	       plan.nr_pages, io.pages_read, io.pages_written, async, passes, waits,
 	       start / 1000000);
 
-	TEST_ASSERT(reads[1] - reads[0] >= plan.nr_pages - plan.room, "The disk was hardly read");
-	TEST_ASSERT(!file || reads[1] - reads[0] <= plan.nr_pages * 3 / 2,
+	TEST_ASSERT(io.pages_read >= plan.nr_pages - plan.room, "The disk was hardly read");
+	TEST_ASSERT(!file || io.pages_read <= plan.nr_pages * 3 / 2,
 		    "Pages that were read ahead were evicted before their use");
 	TEST_ASSERT(waits <= HOT_PAGES, "The other vCPU had to wait");
 	TEST_ASSERT(!cg_read_key_long(MEMCG, "memory.events", "oom "), "The memcg ran out of memory");

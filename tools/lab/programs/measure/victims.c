@@ -29,7 +29,6 @@
 
 #include "ucall_common.h"
 #include "../lib/host.h"
-#include "../lib/knob.h"
 #include "../lib/workload.h"
 #include "lib/accesses.h"
 #include "lib/evictions.h"
@@ -214,13 +213,6 @@ static void finish_neighbour(pid_t pid)
 	TEST_ASSERT(waitpid(pid, &status, 0) == pid && !status, "The neighbour failed");
 }
 
-/* Nothing else pages in on this host, so its counters are the trace's. */
-static long page_ins(void)
-{
-	knob_write("/proc/sys/vm/stat_refresh", "1");
-	return knob_vmstat("pswpin") + knob_vmstat("workingset_refault_file");
-}
-
 /* The first third warms up. Leave the figures in @result. */
 static void replay(struct workload *w, char *result, size_t size)
 {
@@ -231,7 +223,7 @@ static void replay(struct workload *w, char *result, size_t size)
 
 	for (time = 0; time < trace.length; time += BURST) {
 		if (time == warm) {
-			count = -page_ins();
+			count = -host_page_ins();
 			start = host_now();
 		}
 
@@ -247,7 +239,7 @@ static void replay(struct workload *w, char *result, size_t size)
 	}
 
 	start = host_now() - start;
-	count += page_ins();
+	count += host_page_ins();
 	room_give_back(w->memcg);
 	snprintf(result, size, " page_ins=%ld exact=%ld room=%ld time_us=%lu", count,
 		 accesses_lru_misses(&trace, room / samples, warm), room / samples, start / 1000);
@@ -308,19 +300,6 @@ static void help(const char *name)
 	exit(KSFT_FAIL);
 }
 
-static enum backing parse_backing(const char *name)
-{
-	int i;
-
-	for (i = 0; i < ARRAY_SIZE(backing_names); i++) {
-		if (!strcmp(name, backing_names[i]))
-			return i;
-	}
-
-	fprintf(stderr, "unknown backing '%s'\n", name);
-	exit(KSFT_FAIL);
-}
-
 int main(int argc, char *argv[])
 {
 	struct workload w = { .nr_pages = DEFAULT_PAGES };
@@ -333,7 +312,7 @@ int main(int argc, char *argv[])
 
 	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:ikLr:s:S:wx:")) != -1) {
 		if (opt == 'b')
-			backing = parse_backing(optarg);
+			backing = workload_parse_name("backing", optarg, backing_names);
 		else if (opt == 'd')
 			disk = open_path_or_exit(optarg, O_RDWR | O_EXCL);
 		else if (opt == 'i')
@@ -347,7 +326,7 @@ int main(int argc, char *argv[])
 		else if (opt == 's')
 			seed = atoi_positive("The seed", optarg);
 		else if (opt == 'S')
-			stream = parse_backing(optarg);
+			stream = workload_parse_name("backing", optarg, backing_names);
 		else if (opt == 'w')
 			settle = true;
 		else if (opt == 'x')

@@ -44,6 +44,11 @@ static size_t zipf(size_t i, size_t n)
 	return low;
 }
 
+static size_t uniform(size_t i, size_t n)
+{
+	return below(n);
+}
+
 /* 90% go evenly to 40% of memory, and the rest evenly to the remainder. */
 static size_t hotset(size_t i, size_t n)
 {
@@ -108,25 +113,34 @@ static const struct {
 } patterns[] = {
 	{ "zipf", zipf }, { "hotset", hotset }, { "shift", shift }, { "loop", loop },
 	{ "scan", scan }, { "drift", drift }, { "slide", slide }, { "turns", turns },
-	{ "twice", twice },
+	{ "twice", twice }, { "uniform", uniform },
 };
+
+u32 *accesses_shuffle(size_t nr_pages, int seed)
+{
+	u32 *pages = allocate(nr_pages, sizeof(*pages));
+	size_t i, other;
+
+	state[2] = seed;
+	state[1] = seed >> 16;
+	for (i = 0; i < nr_pages; i++) {
+		other = below(i + 1);
+		pages[i] = pages[other];
+		pages[other] = i;
+	}
+	return pages;
+}
 
 /* Ranks are shuffled over the pages, so that neighbours say nothing of each other. */
 static struct accesses generate(pattern_fn *rank, size_t n, int seed)
 {
 	struct accesses a = { .length = n * ACCESSES_PER_PAGE, .nr_pages = n };
-	u32 *page_of = allocate(n, sizeof(*page_of));
-	size_t i, other;
+	u32 *page_of = accesses_shuffle(n, seed);
+	size_t i;
 
-	state[2] = seed;
-	state[1] = seed >> 16;
 	weights = allocate(n, sizeof(*weights));
-	for (i = 0; i < n; i++) {
-		other = below(i + 1);
-		page_of[i] = page_of[other];
-		page_of[other] = i;
+	for (i = 0; i < n; i++)
 		weights[i] = (i ? weights[i - 1] : 0) + 1.0 / (i + 1);
-	}
 
 	a.pages = allocate(a.length, sizeof(*a.pages));
 	for (i = 0; i < a.length; i++)

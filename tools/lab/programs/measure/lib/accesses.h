@@ -14,6 +14,9 @@ struct accesses {
 /* @name is that of a pattern, or the absolute path of a file with a page number a line. */
 struct accesses accesses_create(const char *name, size_t nr_pages, int seed);
 
+/* Every page once, in no order. */
+u32 *accesses_shuffle(size_t nr_pages, int seed);
+
 /*
  * The misses, from access number @from on, of an exact LRU that holds @room
  * pages and has seen every page once, in order, before the trace.

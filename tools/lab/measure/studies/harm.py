@@ -1,0 +1,200 @@
+# SPDX-License-Identifier: GPL-2.0
+"""look for workloads that the series makes worse than the base"""
+
+# scenarios.py lists the workloads, and margins.py says what counts as worse. ROUNDS is the number
+# of seeds. To save boots, all seeds of a kernel share one for each kind of host. So a case's
+# figures move a little with what ran before it, and with T.
+#
+# The time is emulated instructions, and any sleep. The workloads do nothing but touch their memory,
+# so a ratio is larger than a real program's would be. The waits for a disk are not in the time: its
+# page-ins and requests stand in for them, and are judged too. They depend a little on how fast the
+# machine serves that disk.
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ...core import variables as v
+from ...core.platforms import Arch, Mode, Swap
+from .. import margins
+from ..cases import BASE, SERIES, STEADY, Boot, Case, Cut, Side, under_kswapd
+from ..margins import Comparison
+from ..scenarios import SCENARIOS, Excuse, Scenario
+from ..store import Figures, Run
+from ..study import Goal, Study
+from ..tables import Table, number
+
+# A count may exceed the base's by one batch of reclaim, as 0 against 3 pages says nothing.
+FLOOR = 32
+LOW_SWAPPINESS = 10
+
+_FAILURES = {"oom_kills": "OOM kills", "lost_writes": "lost writes", "hangs": "hangs"}
+
+
+@dataclass(frozen=True)
+class Cost:
+    key: str
+    title: str
+    limit: float
+    floor: int = FLOOR
+
+
+_TIME = Cost("time_us", "time, us", 1.05, 0)
+_PAGE_INS = Cost("page_ins", "page-ins", 1.05)
+_WRITES = Cost("writes", "pages written", 1.10)
+_WRITE_REQUESTS = Cost("write_requests", "write requests", 1.10)
+_READ_REQUESTS = Cost("read_requests", "read requests", 1.10)
+_IN_SWAP = Cost("in_swap", "pages left in swap", 1)
+_SHOWN = (_TIME, _PAGE_INS, _WRITES, _WRITE_REQUESTS)
+
+
+@dataclass(frozen=True)
+class Bound(Goal):
+    """The series' mean is at most `allowed`, which includes the noise and the floor."""
+
+    allowed: float = 0
+
+    def met(self) -> bool:
+        return self.series <= self.allowed
+
+    def cells(self) -> list[str]:
+        *figures, limit = super().cells()
+        return [*figures, f"{limit}: {number(self.allowed)}"]
+
+
+@dataclass(frozen=True)
+class Results:
+    """A scenario's samples, by side, for the seeds that every side has."""
+
+    scenario: Scenario
+    sides: dict[str, list[Figures]]
+
+    def failures(self, side: str, key: str) -> int:
+        """In how many seeds it happened."""
+        return sum(1 for figures in self.sides[side] if figures.get(key))
+
+    def compare(self, side: str, cost: Cost) -> Comparison | None:
+        """Over the seeds that ran to their end on that side and on the series."""
+        pairs = [(other[cost.key], series[cost.key])
+                 for other, series in zip(self.sides[side], self.sides["series"])
+                 if cost.key in other and cost.key in series]
+        return margins.compare(pairs) if pairs else None
+
+    def failure_goals(self) -> Iterator[Goal]:
+        """Only for what happened. The base excuses no lost write, as the check may be at fault."""
+        for key, title in _FAILURES.items():
+            base, series = (self.failures(side, key) for side in ("base", "series"))
+            if base or series:
+                yield Goal(f"{self.scenario.name}: seeds with {title}", base, series,
+                           0 if key == "lost_writes" else 1)
+
+    def cost_goal(self, cost: Cost) -> Goal | None:
+        """With an excuse, the side that allows more sets the bound."""
+        goals = []
+        base = self.compare("base", cost)
+        for side in self.sides:
+            if side != "series" and (found := self.compare(side, cost)):
+                goals.append(Bound(f"{self.scenario.name}: {cost.title}",
+                                   base.other if base else float("nan"), found.series, cost.limit,
+                                   (side, found.other), found.allowed(cost.limit, cost.floor)))
+        return max(goals, key=lambda goal: goal.allowed - goal.series, default=None)
+
+    def goals(self) -> dict[Cost, Goal]:
+        costs = [_TIME, _WRITES, _WRITE_REQUESTS]
+        if self.scenario.disk:
+            costs += [_PAGE_INS, _READ_REQUESTS]
+        if self.scenario.swappiness <= LOW_SWAPPINESS:
+            costs.append(_IN_SWAP)
+        return {cost: goal for cost in costs if (goal := self.cost_goal(cost))}
+
+    def cell(self, cost: Cost, with_means: bool) -> str:
+        """In bold if it misses its goal."""
+        found = self.compare("base", cost)
+        if not found:
+            return ""
+        means = f"{found.other:,.0f} → {found.series:,.0f}"
+        if found.other <= cost.floor:
+            words = means
+        elif with_means:
+            words = f"{means}, {found.ratio()}"
+        else:
+            words = found.ratio()
+        goal = self.goals().get(cost)
+        return f"**{words}**" if goal and not goal.met() else words
+
+    def verdict(self) -> str:
+        notes = [f"{title}: {self.failures('base', key)} → {self.failures('series', key)}"
+                 for key, title in _FAILURES.items()
+                 if self.failures("base", key) or self.failures("series", key)]
+        goals = [*self.failure_goals(), *self.goals().values()]
+        if not all(goal.met() for goal in goals):
+            return ", ".join(["**worse**", *notes])
+        if excuse := self.scenario.excuse:
+            notes.append(f"within {excuse.value}")
+        return ", ".join(notes) or "no harm"
+
+
+def _sides(scenario: Scenario) -> dict[Side, Scenario]:
+    """Each side, and the scenario as it runs there."""
+    sides = {BASE: scenario, SERIES: scenario}
+    if scenario.excuse is Excuse.LOOP:
+        sides[replace(BASE, name=scenario.excuse.value)] = replace(scenario, classic=True)
+    elif scenario.excuse is Excuse.SMAPS:
+        sides[replace(BASE, name=scenario.excuse.value)] = replace(scenario, thp=False)
+    return sides
+
+
+def _boot(scenario: Scenario, arch: Arch) -> Boot:
+    boot = Boot(STEADY, swap=Swap("disk" if scenario.disk else "zram"))
+    return under_kswapd(boot, arch) if scenario.limit == "kswapd" else boot
+
+
+def _results(run: Run) -> Iterator[Results]:
+    for scenario in SCENARIOS:
+        names = [side.name for side in _sides(scenario)]
+        seeds = [params for params in run.cases("series") if params["case"] == scenario.name
+                 and all(params in run.cases(name) for name in names)]
+        if seeds:
+            yield Results(scenario, {name: [run.find(name, **params) for params in seeds]
+                                     for name in names})
+
+
+class Harm(Study):
+    program = "harm"
+    survives_oom = True
+    variables = (v.ROUNDS, v.T)
+    unit = "The mean of the seeds. What is allowed includes the noise:"
+
+    def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
+        # The first case's swap names the run, and most of it is on zram.
+        for scenario in sorted(SCENARIOS, key=lambda scenario: scenario.disk):
+            for seed in range(1, self.settings[v.ROUNDS] + 1):
+                for side, variant in _sides(scenario).items():
+                    yield Case(side, {"case": scenario.name, "seed": seed},
+                               variant.command(arch, seed), _boot(scenario, arch), seconds=1,
+                               label=f"{scenario.name}, seed {seed}")
+
+    def cut_short(self, case: Case, cut: Cut) -> Figures | None:
+        """The program itself reports OOM kills, so a boot that ends without its line has hung."""
+        return {"hangs": 1}
+
+    def goals(self, run: Run) -> Iterator[Goal]:
+        for results in _results(run):
+            yield from results.failure_goals()
+            yield from results.goals().values()
+
+    def _table(self, run: Run, caption: str, with_means: bool) -> Table:
+        titles = [cost.title if with_means else cost.title.partition(",")[0] for cost in _SHOWN]
+        return Table(caption, ("workload", *titles, "result"), [
+            [results.scenario.name, *(results.cell(cost, with_means) for cost in _SHOWN),
+             results.verdict()] for results in _results(run)])
+
+    def tables(self, run: Run) -> dict[str, Table]:
+        return {"means": self._table(
+            run, "The mean of the seeds, base → series, and their ratio with its 95% interval:",
+            with_means=True)}
+
+    def extracts(self, run: Run) -> dict[str, Table]:
+        return {"ratios": self._table(
+            run, "The series divided by the base, with its 95% interval: less is better. "
+            "Small counts are given as base → series, and a figure in bold misses its goal.",
+            with_means=False)}
