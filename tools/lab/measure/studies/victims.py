@@ -4,7 +4,7 @@
 import lzma
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +12,8 @@ from ...core import variables as v
 from ...core.platforms import Arch, Mode
 from ...core.settings import LAB
 from .. import plot
-from ..cases import BASE, CLASSIC, DISK, STEADY, SERIES, Boot, Case, Side
-from ..store import Figures, Run
+from ..cases import BASE, CLASSIC, DISK, STEADY, SERIES, Boot, Case, Cut, Side, under_kswapd
+from ..store import Figures, Params, Run
 from ..study import Goal, Study
 from ..tables import Table, number, text
 
@@ -21,9 +21,6 @@ _GIVEN = ("zipf", "hotset", "shift")
 _SEEDS = (1, 2, 3)
 _RECORDED = "memcached"
 _OTHERS = (_RECORDED, "scan", "drift", "slide", "turns", "twice", "loop")
-# "X beside Y" has the hot set in X, and streams by Y. loop rereads a file of twice the room,
-# and new is anonymous memory that was never touched.
-_STREAMS = {"read": "-S read", "mmap": "-S mmap", "loop": "-S read -L", "new": "-S anon"}
 _WALK = 0x0002
 _LARGE_PAGES = 270_000   # over 1 GiB, from where reclaim stays at its default priority
 
@@ -37,7 +34,54 @@ _GROUPS = {"half": ("Half of the guest fits", "classic", 1.03),
            "cache": ("Page cache and streams, in a plain process", "base", 1.02),
            "neighbour": ("Beside an idle guest, under kswapd", "base", 0.5)}
 _EXACT = 1.10
+_KILLED: Figures = {"oom_kills": 1}
 _WATCHED, _ALONE = Side("series"), Side("series alone")
+
+
+@dataclass(frozen=True)
+class Way:
+    """How a trace is replayed. Saved runs know it by its name."""
+
+    name: str = ""
+    owner: str = "guest"
+    backing: str = "anon"    # or shmem; or of a disk: mmap, read, or mixed with anon
+    stream: str = ""         # the backing of memory that is used once, beside the trace
+    stream_loops: bool = False   # it rereads a file of twice the room
+    settled: bool = False    # a whole replay more warms up
+    kswapd: bool = False
+    idle_neighbour: bool = False
+    walk: bool = True        # MGLRU may walk page tables
+    pages: int = 0           # if not the program's default
+
+    def options(self, side: Side, mode: Mode) -> list[str]:
+        words = [f"-o {self.owner} -d /dev/zram1 -b {self.backing}"]
+        if self.stream:
+            words.append(f"-S {self.stream}")
+        if self.pages:
+            words.append(f"-n {self.pages}")
+        if not self.walk and side is not CLASSIC:
+            # The base takes no notice of the series' bit.
+            words.append(f"-e {mode.enabled & ~_WALK:#x}")
+        flags = {"-L": self.stream_loops, "-w": self.settled, "-k": self.kswapd,
+                 "-i": self.idle_neighbour}
+        return words + [flag for flag, wanted in flags.items() if wanted]
+
+
+_PLAIN = Way()
+_OTHER_WAYS = (Way("shmem", backing="shmem"), Way("kswapd", kswapd=True), Way("process", "process"),
+               Way("no walk", walk=False))
+_MIXED = Way("mixed", "process", "mixed")
+_CACHED = (Way("read", "process", "read"), Way("mmap", "process", "mmap"), _MIXED,
+           replace(_MIXED, name="mixed settled", settled=True))
+_STREAMS = (Way("read beside read", "process", "read", stream="read"),
+            Way("anon beside read", "process", stream="read"),
+            Way("mmap beside mmap", "process", "mmap", stream="mmap"),
+            Way("anon beside mmap", "process", stream="mmap"),
+            Way("anon beside loop", "process", stream="read", stream_loops=True),
+            Way("anon beside new", "process", stream="anon"))
+_IDLE = Way("idle", kswapd=True, idle_neighbour=True)
+_LARGE = Way("1 GiB", pages=_LARGE_PAGES)
+_WAYS = {way.name: way for way in (_PLAIN, *_OTHER_WAYS, *_CACHED, *_STREAMS, _IDLE, _LARGE)}
 
 
 @dataclass(frozen=True)
@@ -46,28 +90,21 @@ class Replay:
     trace: str
     seed: int = 1
     room: int = 50   # percent
-    way: str = ""
+    way: Way = _PLAIN
 
-    def options(self, side: Side, mode: Mode) -> str:
-        if self.group == "cache":
-            way, settled, _ = self.way.partition(" settled")
-            backing, _, stream = way.partition(" beside ")
-            return (f"-o process -d /dev/zram1 -b {backing} {_STREAMS.get(stream, '')}"
-                    + " -w" * bool(settled))
-        # The base takes no notice of the series' bit.
-        no_walk = "" if side is CLASSIC else f"-e {mode.enabled & ~_WALK:#x}"
-        return {"": "", "shmem": "-b shmem", "kswapd": "-k", "process": "-o process",
-                "no walk": no_walk, "1 GiB": f"-n {_LARGE_PAGES}", "idle": "-k -i"}[self.way]
+    def params(self) -> Params:
+        return {**vars(self), "way": self.way.name}
 
     def command(self, side: Side, mode: Mode) -> str:
+        trace = f"/bin/{self.trace}" if self.trace == _RECORDED else self.trace
+        command = " ".join([f"victims -s {self.seed} -r {self.room}",
+                            *self.way.options(side, mode), trace])
+        if side is _WATCHED:
+            # A replay takes about a second.
+            command = f"while :; do kvm_mem wss --seconds 0.05 >/dev/null; done & {command}; kill $!"
         # Without readahead, each refault is an access of the trace.
-        ahead = 128 * ("beside" in self.way)
-        # A replay takes about a second.
-        watch = "while :; do kvm_mem wss --seconds 0.05 >/dev/null; done & " * (side is _WATCHED)
-        return (f"echo {ahead} >/sys/block/zram1/queue/read_ahead_kb; {watch}"
-                f"victims -s {self.seed} -r {self.room} {self.options(side, mode)} "
-                + "/bin/" * (self.trace == _RECORDED) + self.trace
-                + "; kill $!" * bool(watch))
+        ahead = 128 if self.way.stream else 0
+        return f"echo {ahead} >/sys/block/zram1/queue/read_ahead_kb; {command}"
 
     def sides(self) -> list[Side]:
         """The base has the first seed of the rooms that are plotted, and all page cache."""
@@ -75,48 +112,62 @@ class Replay:
             return [BASE, SERIES]
         if self.group == "watched":
             return [_WATCHED, _ALONE]
-        shown = self.seed == 1 and not self.way and (self.room == 50 or self.trace == "hotset")
-        return [*[BASE] * shown, SERIES, CLASSIC]
+        if self.seed == 1 and self.way == _PLAIN and (self.room == 50 or self.trace == "hotset"):
+            return [BASE, SERIES, CLASSIC]
+        return [SERIES, CLASSIC]
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, (
-            text(self.trace), text(self.way),
-            f"seed {self.seed:d}" * (self.group == "half" or self.seed != 1),
-            f"room {self.room:d}%" * (self.room != 50))))
+        words = [text(self.trace)]
+        if self.way.name:
+            words.append(text(self.way.name))
+        if self.group == "half" or self.seed != 1:
+            words.append(f"seed {self.seed:d}")
+        if self.room != 50:
+            words.append(f"room {self.room:d}%")
+        return ", ".join(words)
 
 
 def _plan(arch: Arch, mode: Mode) -> list[Replay]:
-    ways = ("shmem", "kswapd", "process", *["no walk"] * mode.walks)
-    streams = [f"{hot} beside {stream}" for stream in ("read", "mmap") for hot in (stream, "anon")]
-    cache = [*(Replay("cache", trace, way=way)
-               for way in ("read", "mmap", "mixed", "mixed settled") for trace in _GIVEN),
-             Replay("cache", "drift", room=35, way="mixed"),
-             *(Replay("cache", "hotset", way=way)
-               for way in (*streams, "anon beside loop", "anon beside new"))]
-    return [*(Replay("half", trace, seed) for trace in _GIVEN for seed in _SEEDS),
+    ways = [way for way in _OTHER_WAYS if way.walk or mode.walks]
+    cache = [*(Replay("cache", trace, way=way) for way in _CACHED for trace in _GIVEN),
+             Replay("cache", "drift", room=35, way=_MIXED),
+             *(Replay("cache", "hotset", way=way) for way in _STREAMS)]
+    plan = [*(Replay("half", trace, seed) for trace in _GIVEN for seed in _SEEDS),
             *(Replay("traces", trace) for trace in _OTHERS),
             *(Replay("room", trace, room=room) for trace in _GIVEN for room in (30, 40, 60, 70)),
             *(Replay("ways", trace, way=way) for way in ways for trace in _GIVEN),
             *(replace(replay, seed=seed) for replay in cache for seed in _SEEDS),
             *(Replay("watched", trace) for trace in (*_GIVEN, _RECORDED)),
-            Replay("neighbour", "hotset", room=100, way="idle"),
-            *[Replay("large", "hotset", way="1 GiB")] * (arch.name == "x86")]
+            Replay("neighbour", "hotset", room=100, way=_IDLE)]
+    if arch.name == "x86":
+        plan.append(Replay("large", "hotset", way=_LARGE))
+    return plan
+
+
+def _samples(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
+    """Each case that has a sample on all of its sides."""
+    for params in run.cases("series"):
+        replay = Replay(**{**params, "way": _WAYS[params["way"]]})
+        if all(params in run.cases(side.name) for side in replay.sides()):
+            yield replay, {side.name: run.find(side.name, **params) for side in replay.sides()}
 
 
 def _results(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
-    """Each case that has a sample on all of its sides.
+    """The same without the sides that were OOM-killed, which have no figures.
 
     Page cache's seeds are added up, as one kernel's runs of it differ by more than its limit.
+    A seed in which the base was killed is left out of both sums.
     """
     results: dict[Replay, dict[str, Figures]] = {}
-    for params in run.cases("series"):
-        replay = Replay(**params)
-        if all(params in run.cases(side.name) for side in replay.sides()):
-            sums = results.setdefault(
-                replace(replay, seed=1) if replay.group == "cache" else replay, {})
-            for side in replay.sides():
-                sums[side.name] = {key: value + sums.get(side.name, {}).get(key, 0)
-                                   for key, value in run.find(side.name, **params).items()}
+    for replay, sides in _samples(run):
+        survivors = {name: figures for name, figures in sides.items() if figures != _KILLED}
+        if replay.group != "cache":
+            results[replay] = survivors
+        elif survivors == sides:
+            sums = results.setdefault(replace(replay, seed=1), {})
+            for name, figures in sides.items():
+                sums[name] = {key: value + sums.get(name, {}).get(key, 0)
+                              for key, value in figures.items()}
     yield from results.items()
 
 
@@ -133,14 +184,12 @@ class Victims(Study):
         return [*super().files(arch), trace]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
-        # kswapd's cases lock all spare memory, and must not find the programs swappable.
-        small = Boot((*STEADY, *DISK), 256 if arch.page_size == 4096 else 1024,
-                     "rootfstype=ramfs")
+        small = under_kswapd(Boot((*STEADY, *DISK)), arch)
         for replay in _plan(arch, mode):
             large = replay.group == "large"
             boot = replace(small, name=replay.group, memory_mib=2048 if large else small.memory_mib)
             for side in replay.sides():
-                yield Case(side, asdict(replay), replay.command(side, mode), boot,
+                yield Case(side, replay.params(), replay.command(side, mode), boot,
                            seconds=600 if large else 3 if replay.group == "cache" else 10,
                            label=f"{replay.group}: {replay}")
 
@@ -149,16 +198,22 @@ class Victims(Study):
             raise ValueError(f"lru_gen/enabled read {int(figures['enabled']):#x}")
         return figures
 
+    def cut_short(self, case: Case, cut: Cut) -> Figures | None:
+        """An OOM kill of the unpatched kernel is a result, and one of the series is a failure."""
+        return _KILLED if cut is Cut.OOM_KILL and not case.side.patched else None
+
     def goals(self, run: Run) -> Iterator[Goal]:
         for replay, sides in _results(run):
             _, other, limit = _GROUPS[replay.group]
             base, series = sides.get("base", {}).get("page_ins", math.nan), sides["series"]
             if replay.group == "neighbour":
-                yield Goal("the idle guest's pages", sides["base"]["neighbour"],
+                yield Goal("the idle guest's pages",
+                           sides.get("base", {}).get("neighbour", math.nan),
                            series["neighbour"], limit, ("the busy one's", series["room"]))
                 continue
             goal = partial(Goal, str(replay), base, series["page_ins"])
-            yield goal(limit, (other, sides[other]["page_ins"]))
+            if other in sides:
+                yield goal(limit, (other, sides[other]["page_ins"]))
             if replay.group == "half":
                 yield goal(_EXACT, ("exact LRU", series["exact"]))
 
@@ -172,7 +227,8 @@ class Victims(Study):
                 other, (other, "series"))
             rows = [[str(replay), *(ratio(sides[name]["page_ins"], sides[name]["exact"])
                                     if name in sides else "" for name in names),
-                     ratio(sides["series"]["page_ins"], sides[other]["page_ins"])]
+                     ratio(sides["series"]["page_ins"], sides[other]["page_ins"])
+                     if other in sides else "OOM kill"]
                     for replay, sides in _results(run) if replay.group == group]
             if rows:
                 tables[group] = Table(f"{title}. Page-ins, divided by an exact LRU's:",
@@ -186,9 +242,16 @@ class Victims(Study):
         rows = [[name, *(number(figures[key]) for key in ("page_ins", "room", "neighbour"))]
                 for replay, sides in _results(run) if replay.group == "neighbour"
                 for name, figures in sides.items()]
-        return {"idle": Table("Two guests, with room for one:", (
-            "side", "the busy one's page-ins", "its pages", "the idle one's pages at the end"),
-            rows)} if rows else {}
+        kills = [[str(replay), name] for replay, sides in _samples(run)
+                 for name, figures in sides.items() if figures == _KILLED]
+        tables = {}
+        if rows:
+            tables["idle"] = Table("Two guests, with room for one:", (
+                "side", "the busy one's page-ins", "its pages", "the idle one's pages at the end"),
+                rows)
+        if kills:
+            tables["kills"] = Table("OOM kills on the unpatched kernel:", ("case", "side"), kills, 2)
+        return tables
 
     def plots(self, run: Run) -> dict[str, str]:
         lines: dict[str, list[tuple[float, float]]] = {}

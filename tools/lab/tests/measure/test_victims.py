@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from lab.core import platforms
 from lab.core.settings import Settings
-from lab.measure.cases import CLASSIC
+from lab.measure.cases import CLASSIC, Cut
 from lab.measure.studies.victims import Victims
 
 from .rig import X86, cells, invent
@@ -58,6 +58,21 @@ class Goals(unittest.TestCase):
         run.samples = [sample for sample in run.samples
                        if sample["side"] != "base" or sample["params"]["seed"] == 1]
         self.assertEqual(judged(), [(2000, 900)])
+
+    def test_an_oom_kill_is_a_result_except_on_the_series(self):
+        for case in STUDY.cases(X86, X86.modes[0]):
+            self.assertEqual(STUDY.cut_short(case, Cut.OOM_KILL) is None, case.side.patched)
+            self.assertIsNone(STUDY.cut_short(case, Cut.HANG))
+
+    def test_a_side_that_was_killed_sets_no_goal(self):
+        run = run_with(1101)
+        for sample in run.samples:
+            if sample["side"] in ("base", "classic"):
+                sample["values"] = {"oom_kills": 1}
+        self.assertEqual(missed(run), {"1.10 x exact LRU"})
+        self.assertEqual(cells(STUDY.extracts(run)["half"], "zipf, seed 1"),
+                         ["", "1.10", "", "OOM kill"])
+        self.assertIn(["shift, seed 2", "classic"], STUDY.tables(run)["kills"].rows)
 
     def test_only_the_classic_side_has_mglru_off(self):
         for case in STUDY.cases(X86, X86.modes[0]):
