@@ -73,7 +73,7 @@ class JobCase(Case):
 
 def test_of(key: str) -> str:
     """The test that yields a figure."""
-    return "aging" if key in ("idle", "hot") else "reclaim"
+    return "aging" if key in ("idle", "hot", "first_pass", "first_round") else "reclaim"
 
 
 def job_for(key: str, mode: Mode, **changes: Any) -> Job:

@@ -22,6 +22,7 @@ FALLBACK = 1.05       # MMUs that keep their slow path, and awkward memslots
 HOT_PERCENT = 1.0     # hot pages among the evicted
 
 _ENABLED = (0x000f, 0x0007, 0x0009, 0x0001)
+_FIRST = {"first_pass": "aging, the first pass", "first_round": "aging, the first three passes"}
 _FAULT = {"fault": "page fault"}
 # The memory's pages, the memslots, the pages of each, and of how many pages one is present.
 # The slots are spread evenly, so they are aliases where they overlap. Many hot aliases of one
@@ -39,8 +40,9 @@ def _fast_guest(linux: Linux, mode: Mode, lookup: Lookup) -> Iterator[Goal]:
         guest, process = ([figures[key] for figures in lookup(job_for(key, mode, owner=owner))]
                           for owner in ("guest", "process"))
         if key == "reclaim":
+            # Both from the base's process, or a series that slowed processes down would gain.
             yield Goal("guest: reclaim surcharge", guest[0] - process[0],
-                       guest[1] - process[1], 1 if "evict" in linux.left_out else SURCHARGE)
+                       guest[1] - process[0], 1 if "evict" in linux.left_out else SURCHARGE)
         else:
             yield Goal(f"guest: {work}", guest[0], guest[1], OVER_PROCESS, ("process", process[1]))
 
@@ -66,6 +68,9 @@ def _goals(linux: Linux, arch: Arch, mode: Mode, lookup: Lookup) -> Iterator[Goa
         return
     # The rest does not depend on the mode, and is measured once.
     yield from costs("process", UNCHANGED, owner="process")
+    # Older runs lack these figures.
+    if mode.walks and _FIRST.keys() <= lookup(job_for("hot", mode, owner="process"))[0].keys():
+        yield from costs("process", UNCHANGED, _FIRST, owner="process")
     yield from costs("THP guest", UNCHANGED, thp=True)
     if has_lock_switch(arch):
         yield from costs("lockless_aging=0", FALLBACK, locked=True)

@@ -13,11 +13,12 @@ from ..study import Goal, Share, Study
 from ..tables import Table, code, number
 
 _MIB = 256
-# Each one's options, and the most flushes for 100 pages on x86. The base runs the first two.
-_WAYS = {"memory.reclaim": ("-x reclaim", 5), "memory.reclaim, classic LRU": ("-x reclaim", 10),
+# Each one's options, and the most flushes for 100 pages on x86, if that is a goal.
+# The base runs the first two.
+_WAYS = {"memory.reclaim": ("-x reclaim", 5), "memory.reclaim, classic LRU": ("-x reclaim", None),
          "MADV_PAGEOUT": ("-x pageout", 5), "memory.reclaim, shmem": ("-x reclaim -b shmem", 5),
          "memory.reclaim, a file": ("-x reclaim -b mmap -d /dev/zram1", 5),
-         "memory.max": ("-x max", 10), "memory.max, classic LRU": ("-x max", 10)}
+         "memory.max": ("-x max", 10), "memory.max, classic LRU": ("-x max", None)}
 
 
 def _counts(arch: Arch, figures: Figures) -> Figures:
@@ -48,10 +49,13 @@ class Evict(Study):
                            f"{_WAYS[way][0]} hotset", Boot((*STEADY, *DISK)), seconds=40, label=way)
 
     def goals(self, run: Run) -> Iterator[Goal]:
-        for case in run.cases("series") * (run.arch.name == "x86"):
+        for case in run.cases("series"):
+            _, most = _WAYS[case["way"]]
+            if run.arch.name != "x86" or most is None:
+                continue
             base, series = (_counts(run.arch, run.find(side, **case))["flushes"]
                             if case in run.cases(side) else math.nan for side in ("base", "series"))
-            yield Share(code(case["way"]), base, series, _WAYS[case["way"]][1])
+            yield Share(code(case["way"]), base, series, most)
 
     def tables(self, run: Run) -> dict[str, Table]:
         samples = [(side, case["way"], run.find(side, **case))

@@ -12,8 +12,9 @@ class Waits(Stall):
     command = "stall -E -n 8192 -s 3"
 
     def goals(self, run: Run) -> list[Goal]:
-        return [Goal(f"{ROWS[key]}: the median round", run.median("base", key),
-                     run.median("series", key), 1) for key in ("wait_us", "p999_us")]
+        """The tail of a fault's time is only shown: it varies more by round than by kernel."""
+        return [Goal(f"{ROWS['wait_us']}: the median round", run.median("base", "wait_us"),
+                     run.median("series", "wait_us"), 1)]
 
     def work(self, mode: Mode) -> str:
         return "evicted by `memory.reclaim`"

@@ -10,7 +10,7 @@
  * this program's own mappings is a large part of them.
  *
  * Aging is one forced pass, by debugfs' lru_gen, after the owner has written to
- * every page or to none.
+ * every page or to none. The first passes over new memory are given apart.
  *
  * Reclaim is the writes to memory.reclaim, for each page that pagemap shows as
  * evicted. The memory first idles, and then every third folio is hot. In each
@@ -122,18 +122,19 @@ static void aging_round(struct workload *w, crowd_fn *touch, double *walk, doubl
 
 static void measure_aging(struct workload *w, char *result, size_t size)
 {
-	double idle, idle_walk, hot, hot_walk;
-	int i;
+	double idle, idle_walk, hot, hot_walk, first, second, third;
 
-	/* A round to warm up: a folio is promoted only on its second sighting. */
-	for (i = 0; i < 3; i++)
-		aging_pass(w, touch_all, false);
+	/* The first round is not checked: a folio is promoted only on its second sighting. */
+	first = aging_pass(w, touch_all, false);
+	second = aging_pass(w, touch_all, false);
+	third = aging_pass(w, touch_all, false);
 
 	aging_round(w, touch_hot, &hot_walk, &hot);
 	aging_round(w, NULL, &idle_walk, &idle);
 
-	snprintf(result, size, " idle=%.3f hot=%.3f idle_walk=%.3f hot_walk=%.3f",
-		 idle, hot, idle_walk, hot_walk);
+	snprintf(result, size,
+		 " idle=%.3f hot=%.3f idle_walk=%.3f hot_walk=%.3f first_pass=%.3f first_round=%.3f",
+		 idle, hot, idle_walk, hot_walk, first, (first + second + third) / 3);
 }
 
 struct reclaim_totals {

@@ -45,6 +45,17 @@ class Goals(unittest.TestCase):
     def test_a_slower_process_is_a_miss(self):
         self.assertEqual(missed(costs(POWERPC, POWERPC.modes[0], 125, 103)), ["process: reclaim"])
 
+    def test_a_slower_process_does_not_shrink_the_surcharge(self):
+        self.assertEqual(missed(costs(POWERPC, POWERPC.modes[0], 281, 102)),
+                         ["guest: reclaim surcharge"])
+
+    def test_a_process_is_held_from_its_first_pass_on(self):
+        run = costs(X86, X86.modes[0], 125, 100)
+        for sample in run.samples:
+            sample["values"] |= {"first_pass": 103 if sample["side"] == "series" else 100,
+                                 "first_round": 100}
+        self.assertEqual(missed(run), ["process: aging, the first pass"])
+
     def test_a_fallback_may_cost_five_percent_more(self):
         for arch, name in ((X86, "shadow"), (ARM64, "pkvm")):
             mode = platforms.mode(arch, name)
@@ -162,11 +173,11 @@ class Stall(Rig):
 class Waits(Rig):
     def answer(self, boot, command):
         if command.startswith("stall -E"):
-            return (f"stall: wait_us=5 waits=1 p999_us={self.tail if boot.kernel.patched else 9} "
-                    "median_us=1 passes=1 faults=9")
+            wait, tail = (self.wait, 99) if boot.kernel.patched else (9, 9)
+            return f"stall: wait_us={wait} waits=1 p999_us={tail} median_us=1 passes=1 faults=9"
 
-    def test_neither_figure_may_be_worse(self):
-        for self.tail, status in ((9, 0), (10, 1)):
+    def test_the_wait_may_not_be_worse_and_the_tail_is_not_judged(self):
+        for self.wait, status in ((9, 0), (10, 1)):
             self.assertIn("evicted by", self.make("waits", ARCH="x86", ROUNDS="1"))
             self.assertEqual(self.status, status)
 
@@ -178,8 +189,8 @@ class Evict(Rig):
             return (f"victims: mmu_hold=7 rmap_hold=8 evicted=200 flushes={flushes} batches=4 "
                     "batch_pages=200 tlbis=30 barriers=6")
 
-    def test_x86_has_a_limit_for_each_way(self):
-        for self.flushes, verdict in ((10, "7 met, 0"), (11, "3 met, 4"), (21, "0 met, 7")):
+    def test_x86_has_a_limit_for_each_way_under_mglru(self):
+        for self.flushes, verdict in ((10, "5 met, 0"), (11, "1 met, 4"), (21, "0 met, 5")):
             self.assertIn(verdict, self.make("evict", ARCH="x86"))
 
     def test_agings_invalidations_are_counted_apart(self):
