@@ -6,6 +6,8 @@ from enum import Enum
 
 from ..core.platforms import Arch
 
+CLASSIC_LRU = "-e 0"   # the program's option
+
 # A fix that is fitted to one size or room should lose on another. So the seeds take turns
 # with these changes: to the size in percent of it, and to the room in percent of the size.
 _VARIATIONS = ((0, 0), (6, -1), (-6, 1), (12, 2), (-12, -2), (3, 1), (-3, -1))
@@ -36,6 +38,7 @@ class Scenario:
     pattern: str = "hotset"   # of programs/measure/lib/accesses.c
     writes: int = 100         # percent of the pattern's accesses
     laps: int = 12
+    judge_page_ins: bool = False   # as they always are with a disk
     excuse: Excuse | None = None
 
     def command(self, arch: Arch, seed: int) -> str:
@@ -49,7 +52,7 @@ class Scenario:
         if not self.thp and self.excuse is not Excuse.SMAPS:
             pages += pages * more_pages // 100
         if self.classic:
-            words.append("-e 0")
+            words.append(CLASSIC_LRU)
         if self.madv_random:
             words.append("-R")
         return " ".join([
@@ -65,10 +68,10 @@ SCENARIOS = (
     Scenario("database", "database", pages=4096, room=100, writes=5, laps=6),
     Scenario("low-swappiness", "idle_heap", pages=4096, room=100, swappiness=3,
              pattern="uniform", writes=0),
-    Scenario("growing-neighbour", "growing", "guest", pages=4096, room=113),
+    Scenario("growing-neighbour", "growing", "guest", pages=4096, room=113, judge_page_ins=True),
     Scenario("collected-heap", "collected", pages=4096, room=90, limit="high", laps=4,
              excuse=Excuse.LOOP),
-    Scenario("monitor", "monitor", "guest", pages=8192, thp=True, excuse=Excuse.SMAPS),
+    Scenario("monitor", "monitor", "guest", pages=4096, thp=True, excuse=Excuse.SMAPS),
 
     # Other things that hosts do.
     Scenario("forked-save", "forked_save", room=100, writes=50, laps=3),
@@ -81,9 +84,9 @@ SCENARIOS = (
     Scenario("memory-low", "protected", "guest", room=75),
 
     # Where an earlier version of the series lost.
-    Scenario("loop", pattern="loop", laps=3, excuse=Excuse.LOOP),
+    Scenario("loop", pattern="loop", laps=6, excuse=Excuse.LOOP),
     Scenario("new-buffer", "new_buffer", room=70, laps=4),
-    Scenario("half-cache-shift", "half_cache", pattern="shift"),
+    Scenario("half-cache-shift", "half_cache", pages=4096, pattern="shift"),
     Scenario("half-cache-drift", "half_cache", room=35, pattern="drift"),
     Scenario("dirty-guest", owner="guest", disk=True, laps=6),
     Scenario("idle-guest", "falls_idle", "guest", room=100, limit="kswapd", laps=6),

@@ -18,7 +18,7 @@ from ...core.platforms import Arch, Mode, Swap
 from .. import margins
 from ..cases import BASE, SERIES, STEADY, Boot, Case, Cut, Side, under_kswapd
 from ..margins import Comparison
-from ..scenarios import SCENARIOS, Excuse, Scenario
+from ..scenarios import CLASSIC_LRU, SCENARIOS, Excuse, Scenario
 from ..store import Figures, Run
 from ..study import Goal, Study
 from ..tables import Table, number
@@ -102,6 +102,8 @@ class Results:
         costs = [_TIME, _WRITES, _WRITE_REQUESTS]
         if self.scenario.disk:
             costs += [_PAGE_INS, _READ_REQUESTS]
+        elif self.scenario.judge_page_ins:
+            costs.append(_PAGE_INS)
         if self.scenario.swappiness <= LOW_SWAPPINESS:
             costs.append(_IN_SWAP)
         return {cost: goal for cost in costs if (goal := self.cost_goal(cost))}
@@ -128,6 +130,9 @@ class Results:
         goals = [*self.failure_goals(), *self.goals().values()]
         if not all(goal.met() for goal in goals):
             return ", ".join(["**worse**", *notes])
+        if any(goal.series > max(cost.limit * goal.reference[1], goal.reference[1] + cost.floor)
+               for cost, goal in self.goals().items()):
+            notes.append("over a limit, within the noise")
         if excuse := self.scenario.excuse:
             notes.append(f"within {excuse.value}")
         return ", ".join(notes) or "no harm"
@@ -176,6 +181,11 @@ class Harm(Study):
     def cut_short(self, case: Case, cut: Cut) -> Figures | None:
         """The program itself reports OOM kills, so a boot that ends without its line has hung."""
         return {"hangs": 1}
+
+    def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
+        if (figures["enabled"] == 0) != (CLASSIC_LRU in case.command):
+            raise ValueError(f"lru_gen/enabled read {int(figures['enabled']):#x}")
+        return figures
 
     def goals(self, run: Run) -> Iterator[Goal]:
         for results in _results(run):

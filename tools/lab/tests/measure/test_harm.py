@@ -61,8 +61,10 @@ class Costs(unittest.TestCase):
             self.assertEqual(missed("database", series={key: most + 1}), [title])
 
     def test_noise_excuses_a_small_loss(self):
-        self.assertEqual(missed("database", series=by_seed("time_us", 980, 1030, 1080, 1130, 1180)),
-                         [])
+        run = run_with("database", series=by_seed("time_us", 980, 1030, 1080, 1130, 1180))
+        self.assertTrue(all(goal.met() for goal in STUDY.goals(run)))
+        self.assertEqual(cells(STUDY.extracts(run)["ratios"], "database")[-1],
+                         "over a limit, within the noise")
 
     def test_no_noise_excuses_a_loss_of_a_fifth(self):
         self.assertEqual(missed("database", series=by_seed("writes", 200, 700, 1200, 1700, 2200)),
@@ -133,7 +135,8 @@ class Command(Rig):
         if command.startswith("harm"):
             if self.trouble and "-s 2 " in command and boot.kernel.patched == self.trouble[0]:
                 raise self.trouble[1]
-            return "harm: " + " ".join(f"{key}={value}" for key, value in USUAL.items())
+            figures = USUAL | {"enabled": 0 if "-e 0" in command else 15}
+            return "harm: " + " ".join(f"{key}={value}" for key, value in figures.items())
 
     def test_the_seeds_share_a_boot(self):
         self.make("harm", ARCH="x86", T="database,loop", ROUNDS="3")

@@ -332,7 +332,7 @@ static void copy(const struct trial *trial)
 	tenant_sync(copier);
 }
 
-/* A server follows the pattern. In each lap a job fills a quarter of the size, reads it and ends. */
+/* A server follows the pattern. In each lap a new job fills and reads a quarter of the size. */
 static void short_jobs(const struct trial *trial)
 {
 	struct picks picks = create_picks(trial, trial->nr_pages);
@@ -409,18 +409,18 @@ static void migration(const struct trial *trial)
 {
 	struct picks picks = create_picks(trial, trial->nr_pages);
 	struct tenant *t = start_filled(trial, trial->nr_pages);
-	size_t page;
+	size_t page, end;
 	int lap;
 
 	trial_limit(trial->nr_pages);
 	for (lap = 0; lap < trial->laps; lap++) {
 		count_after_warm_up(lap, trial->laps);
-		for (page = 0; page < trial->nr_pages; page++) {
+		for (page = 0; page < trial->nr_pages; page = end) {
+			end = min(page + TIME_SLICE, trial->nr_pages);
 			if (lap == trial->laps / 3)
-				tenant_read_as_vmm(t, page);
-			tenant_use(t, pick_page(&picks), pick_use(&picks));
+				tenant_read_as_vmm(t, page, end);
+			use_picks(t, &picks, end - page);
 		}
-		tenant_sync(t);
 	}
 }
 

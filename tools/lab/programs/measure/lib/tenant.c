@@ -60,6 +60,7 @@ struct tenant {
 };
 
 static struct tenant *tenants;
+static bool classic_lru;
 
 static struct {
 	int fd;
@@ -227,7 +228,9 @@ void tenant_sync(struct tenant *t)
 
 	call(t, run_burst, 0);
 	t->burst.length = 0;
-	room_flush_stats(t->plan.memcg);
+	/* The classic LRU would balance its lists by statistics that are older than the run. */
+	if (classic_lru)
+		room_flush_stats(t->plan.memcg);
 }
 
 void tenant_call(struct tenant *t, void (*fn)(struct workload *w, long arg), long arg)
@@ -250,6 +253,7 @@ static struct tenant *allocate_tenant(struct tenant_plan plan)
 {
 	struct tenant *t;
 
+	classic_lru = !host_lru_gen();
 	if (!tenants)
 		tenants = kvm_mmap(MAX_TENANTS * sizeof(*t), PROT_READ | PROT_WRITE,
 				   MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1);
@@ -322,9 +326,13 @@ void tenant_use_file(struct tenant *t, size_t page, enum tenant_use use)
 	queue(t, file.versions, page, use, BY_SYSCALL);
 }
 
-void tenant_read_as_vmm(struct tenant *t, size_t page)
+/* In bursts of their own, as these reads would overtake the owner's writes. */
+void tenant_read_as_vmm(struct tenant *t, size_t first, size_t end)
 {
-	queue(t, t->versions, page, USE_READ, BY_VMM);
+	tenant_sync(t);
+	while (first < end)
+		queue(t, t->versions, first++, USE_READ, BY_VMM);
+	tenant_sync(t);
 }
 
 void tenant_forget(struct tenant *t, size_t page)
@@ -342,12 +350,6 @@ void tenant_exit(struct tenant *t)
 	t->pid = 0;
 }
 
-static void drop_file_cache(void)
-{
-	TEST_ASSERT(!fsync(file.fd) && !posix_fadvise(file.fd, 0, 0, POSIX_FADV_DONTNEED),
-		    "Cannot write the file");
-}
-
 void tenants_create_file(int fd, size_t nr_pages, size_t nr_filled)
 {
 	size_t page;
@@ -361,7 +363,8 @@ void tenants_create_file(int fd, size_t nr_pages, size_t nr_filled)
 
 	for (page = 0; page < nr_filled; page++)
 		access_file(&(struct access) { .page = page, .new = ++file.versions[page] });
-	drop_file_cache();
+	TEST_ASSERT(!fsync(fd) && !posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED),
+		    "Cannot write the file");
 }
 
 void tenants_finish(void)
@@ -373,8 +376,8 @@ void tenants_finish(void)
 	for (t = tenants; t < tenants + MAX_TENANTS; t++) {
 		if (!t->pid)
 			continue;
-		for (page = 0; t->plan.backing != BACKING_FILE && page < t->plan.nr_pages; page++)
-			tenant_read_as_vmm(t, page);
+		if (t->plan.backing != BACKING_FILE)
+			tenant_read_as_vmm(t, 0, t->plan.nr_pages);
 		tenant_exit(t);
 	}
 

@@ -41,8 +41,10 @@ struct tenant *tenant_fork(struct tenant *parent);
 /* These queue an access. It has been made by the time that tenant_sync() returns. */
 void tenant_use(struct tenant *t, size_t page, enum tenant_use use);
 void tenant_use_file(struct tenant *t, size_t page, enum tenant_use use);
-void tenant_read_as_vmm(struct tenant *t, size_t page);
 void tenant_sync(struct tenant *t);
+
+/* Have the tenant's process read these pages, even if they are a guest's. */
+void tenant_read_as_vmm(struct tenant *t, size_t first, size_t end);
 
 /* Have the tenant's process call @fn. */
 void tenant_call(struct tenant *t, void (*fn)(struct workload *w, long arg), long arg);
