@@ -54,9 +54,12 @@ class Boot:
     swap: Swap | None = None       # if not SWAP's
 
 
-def under_kswapd(boot: Boot, arch: Arch) -> Boot:
-    """For cases that lock all spare memory, and must not find the programs swappable."""
-    return replace(boot, memory_mib=256 if arch.page_size == 4096 else 1024,
+def under_kswapd(boot: Boot, arch: Arch, memory_mib: int) -> Boot:
+    """For cases that lock all spare memory, and must not find the programs swappable.
+
+    A host with pages of 64 KiB gets 1 GiB, in place of `memory_mib`.
+    """
+    return replace(boot, memory_mib=memory_mib if arch.page_size == 4096 else 1024,
                    append="rootfstype=ramfs")
 
 

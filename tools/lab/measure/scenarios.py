@@ -85,11 +85,11 @@ SCENARIOS = (
 
     # Where an earlier version of the series lost.
     Scenario("loop", pattern="loop", laps=6, excuse=Excuse.LOOP),
-    Scenario("new-buffer", "new_buffer", room=70, laps=4),
+    Scenario("new-buffer", "new_buffer", pattern="shift", laps=6),
     Scenario("half-cache-shift", "half_cache", pages=4096, pattern="shift"),
     Scenario("half-cache-drift", "half_cache", room=35, pattern="drift"),
     Scenario("dirty-guest", owner="guest", disk=True, laps=6),
-    Scenario("idle-guest", "falls_idle", "guest", room=100, limit="kswapd", laps=6),
+    Scenario("idle-guest", "falls_idle", "guest", pages=4096, room=100, limit="kswapd", laps=6),
     Scenario("hot-thp", "squeeze", "guest", pages=16384, thp=True, laps=6),
 
     # What the series' patches could hurt, by reading them.
@@ -99,6 +99,7 @@ SCENARIOS = (
 
     # The other settings and sizes.
     Scenario("classic-guest", owner="guest", classic=True, disk=True, writes=20, laps=3),
+    Scenario("kswapd-process", limit="kswapd", room=60, pattern="zipf"),
     Scenario("thp-guest", owner="guest", pages=8192, room=75, thp=True, laps=3),
     Scenario("swappiness-1", "half_cache", room=70, swappiness=1, laps=6),
     Scenario("swappiness-200", "database", pages=1024, room=100, swappiness=200, writes=5),

@@ -150,7 +150,7 @@ def _sides(scenario: Scenario) -> dict[Side, Scenario]:
 
 def _boot(scenario: Scenario, arch: Arch) -> Boot:
     boot = Boot(STEADY, swap=Swap("disk" if scenario.disk else "zram"))
-    return under_kswapd(boot, arch) if scenario.limit == "kswapd" else boot
+    return under_kswapd(boot, arch, 128) if scenario.limit == "kswapd" else boot
 
 
 def _results(run: Run) -> Iterator[Results]:

@@ -184,7 +184,7 @@ class Victims(Study):
         return [*super().files(arch), trace]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
-        small = under_kswapd(Boot((*STEADY, *DISK)), arch)
+        small = under_kswapd(Boot((*STEADY, *DISK)), arch, 256)
         for replay in _plan(arch, mode):
             large = replay.group == "large"
             boot = replace(small, name=replay.group, memory_mib=2048 if large else small.memory_mib)
