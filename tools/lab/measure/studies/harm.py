@@ -87,7 +87,7 @@ class Results:
                 yield Goal(f"{self.scenario.name}: seeds with {title}", base, series,
                            0 if key == "lost_writes" else 1)
 
-    def cost_goal(self, cost: Cost) -> Goal | None:
+    def cost_goal(self, cost: Cost) -> Bound | None:
         """With an excuse, the side that allows more sets the bound."""
         goals = []
         base = self.compare("base", cost)
@@ -96,7 +96,7 @@ class Results:
                 goals.append(Bound(f"{self.scenario.name}: {cost.title}",
                                    base.other if base else float("nan"), found.series, cost.limit,
                                    (side, found.other), found.allowed(cost.limit, cost.floor)))
-        return max(goals, key=lambda goal: goal.allowed - goal.series, default=None)
+        return max(goals, key=lambda goal: goal.allowed - goal.series) if goals else None
 
     def goals(self) -> dict[Cost, Goal]:
         costs = [_TIME, _WRITES, _WRITE_REQUESTS]
@@ -174,8 +174,10 @@ class Harm(Study):
         for scenario in sorted(SCENARIOS, key=lambda scenario: scenario.disk):
             for seed in range(1, self.settings[v.ROUNDS] + 1):
                 for side, variant in _sides(scenario).items():
-                    yield Case(side, {"case": scenario.name, "seed": seed},
-                               variant.command(arch, seed), _boot(scenario, arch), seconds=1,
+                    # After an OOM kill in the same boot, a failing script would pass for a hang.
+                    command = f"{variant.command(arch, seed)} || echo harm: failed=$?"
+                    yield Case(side, {"case": scenario.name, "seed": seed}, command,
+                               _boot(scenario, arch), seconds=1,
                                label=f"{scenario.name}, seed {seed}")
 
     def cut_short(self, case: Case, cut: Cut) -> Figures | None:
@@ -183,6 +185,9 @@ class Harm(Study):
         return {"hangs": 1}
 
     def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
+        if "failed" in figures:
+            raise ValueError(f"the program ended with status {figures['failed']:.0f}: "
+                             f"see this boot's log in {self.settings.cache.root / 'logs'}")
         if (figures["enabled"] == 0) != (CLASSIC_LRU in case.command):
             raise ValueError(f"lru_gen/enabled read {int(figures['enabled']):#x}")
         return figures

@@ -101,7 +101,8 @@ class Replay:
                             *self.way.options(side, mode), trace])
         if side is _WATCHED:
             # A replay takes about a second.
-            command = f"while :; do kvm_mem wss --seconds 0.05 >/dev/null; done & {command}; kill $!"
+            watch = "while :; do kvm_mem wss --seconds 0.05 >/dev/null; done"
+            command = f"{watch} & {command}; kill $!"
         # Without readahead, each refault is an access of the trace.
         ahead = 128 if self.way.stream else 0
         return f"echo {ahead} >/sys/block/zram1/queue/read_ahead_kb; {command}"
@@ -147,7 +148,7 @@ def _plan(arch: Arch, mode: Mode) -> list[Replay]:
 def _samples(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
     """Each case that has a sample on all of its sides."""
     for params in run.cases("series"):
-        replay = Replay(**{**params, "way": _WAYS[params["way"]]})
+        replay = replace(Replay(**params), way=_WAYS[params["way"]])
         if all(params in run.cases(side.name) for side in replay.sides()):
             yield replay, {side.name: run.find(side.name, **params) for side in replay.sides()}
 
@@ -250,7 +251,8 @@ class Victims(Study):
                 "side", "the busy one's page-ins", "its pages", "the idle one's pages at the end"),
                 rows)
         if kills:
-            tables["kills"] = Table("OOM kills on the unpatched kernel:", ("case", "side"), kills, 2)
+            tables["kills"] = Table("OOM kills on the unpatched kernel:", ("case", "side"),
+                                    kills, 2)
         return tables
 
     def plots(self, run: Run) -> dict[str, str]:

@@ -3,6 +3,7 @@
 
 import re
 import unittest
+from unittest import mock
 
 from lab.core import platforms
 from lab.core.proc import LabError
@@ -148,6 +149,20 @@ class Command(Rig):
             text = self.make("harm", ARCH="x86", T="database")
             self.assertEqual((self.status, len(self.saved()[0].samples)), (int(patched), 10))
             self.assertIn(f"hangs: {int(not patched)} → {int(patched)}", text)
+
+    def test_an_oom_kill_that_the_program_reported_does_not_fail_the_boot(self):
+        def boot_with_a_kill(*arguments, **options):
+            self._boot(*arguments, **options)
+            raise CutShort("the OOM killer ran: see a log")
+
+        with mock.patch("lab.measure.hosts.boot.run", boot_with_a_kill):
+            self.make("harm", ARCH="x86", T="database")
+        self.assertEqual((self.status, len(self.saved()[0].samples)), (0, 10))
+
+    def test_a_failure_of_the_program_stops_it(self):
+        self.answer = lambda boot, command: "harm: failed=254"
+        with self.assertRaisesRegex(LabError, "status 254"):
+            self.make("harm", ARCH="x86", T="database")
 
     def test_a_kernel_warning_stops_it(self):
         self.trouble = True, LabError("the kernel reported 'WARNING'")

@@ -69,7 +69,7 @@ const char *trial_child_memcg(const char *name)
 	char *path = shared->child_memcgs[shared->nr_child_memcgs];
 
 	TEST_ASSERT(shared->nr_child_memcgs++ < MAX_CHILD_MEMCGS, "Too many memcgs");
-	strcpy(path, cg_name(memcg, name));
+	snprintf(path, PATH_MAX, "%s/%s", memcg, name);
 	TEST_ASSERT(!cg_write(memcg, "cgroup.subtree_control", "+memory") && !cg_create(path),
 		    "Cannot create %s", path);
 	return path;
