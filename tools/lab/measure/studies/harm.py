@@ -27,7 +27,8 @@ from ..tables import Table, number
 FLOOR = 32
 LOW_SWAPPINESS = 10
 
-_FAILURES = {"oom_kills": "OOM kills", "lost_writes": "lost writes", "hangs": "hangs"}
+_FAILURES = {"oom_kills": "OOM kills", "lost_writes": "lost writes", "hangs": "hangs",
+             "warnings": "kernel warnings"}
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,11 @@ def _sides(scenario: Scenario) -> dict[Side, Scenario]:
 
 def _boot(scenario: Scenario, arch: Arch) -> Boot:
     boot = Boot(STEADY, swap=Swap("disk" if scenario.disk else "zram"))
-    return under_kswapd(boot, arch, 128) if scenario.limit == "kswapd" else boot
+    if scenario.limit != "kswapd":
+        return boot
+    # An allocation can fail here, and its stack on the console would stop the study. The program
+    # counts such warnings instead, and copies them to the boot's log.
+    return under_kswapd(replace(boot, setup=(*STEADY, "dmesg -n 4")), arch, 128)
 
 
 def _results(run: Run) -> Iterator[Results]:

@@ -98,7 +98,8 @@ class Costs(unittest.TestCase):
 
 class Failures(unittest.TestCase):
     def test_only_those_that_the_base_lacks_miss_a_goal(self):
-        for key, title in (("oom_kills", "seeds with OOM kills"), ("hangs", "seeds with hangs")):
+        for key, title in (("oom_kills", "seeds with OOM kills"), ("hangs", "seeds with hangs"),
+                           ("warnings", "seeds with kernel warnings")):
             once = [{key: 1}, *[USUAL] * 4]
             self.assertEqual(missed("little-swap", series=once), [title])
             self.assertEqual(missed("little-swap", base=once), [])

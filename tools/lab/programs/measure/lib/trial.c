@@ -206,8 +206,26 @@ static void clean_up(void)
 	TEST_ASSERT(!cg_destroy(memcg), "Cannot remove %s", memcg);
 }
 
+/* Count the warnings in the rest of the kernel's log, and repeat it from the first one on. */
+static long count_warnings(int log)
+{
+	char record[2048];
+	long count = 0;
+	ssize_t length;
+
+	while ((length = read(log, record, sizeof(record) - 1)) > 0) {
+		record[length] = '\0';
+		if (strstr(record, "page allocation failure") || strstr(record, "WARNING:"))
+			count++;
+		if (count)
+			fprintf(stderr, "# %s", record);
+	}
+	return count;
+}
+
 struct trial_result trial_run(const struct trial *wanted)
 {
+	int log = open_path_or_exit("/dev/kmsg", O_RDONLY | O_NONBLOCK);
 	long earlier_kills = knob_vmstat("oom_kill");
 	struct trial_result result;
 	int status;
@@ -216,6 +234,7 @@ struct trial_result trial_run(const struct trial *wanted)
 	trial = wanted;
 	shared = kvm_mmap(sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
 	prepare_host();
+	lseek(log, 0, SEEK_END);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
 	fflush(stdout);
@@ -228,11 +247,13 @@ struct trial_result trial_run(const struct trial *wanted)
 
 	result = shared->result;
 	result.oom_kills = knob_vmstat("oom_kill") - earlier_kills;
+	result.warnings = count_warnings(log);
 	result.lost_write = WIFEXITED(status) && WEXITSTATUS(status) == TENANT_LOST_WRITE;
 	result.hung = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
 	TEST_ASSERT(!status || !trial_completed(&result), "The workload ended with status %#x",
 		    status);
 
+	close(log);
 	kvm_munmap(shared, sizeof(*shared));
 	return result;
 }

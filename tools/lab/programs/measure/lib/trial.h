@@ -33,11 +33,13 @@ struct trial {
 };
 
 struct trial_result {
+	long warnings;		/* of the kernel, such as a failed allocation */
+
 	long oom_kills;
 	bool lost_write;
 	bool hung;
 
-	/* Without any of those, the figures of the part that is counted. */
+	/* Without any of those three, the figures of the part that is counted. */
 	long time_ns;
 	long page_ins;
 	long pages_in_swap;	/* at its end */
