@@ -8,7 +8,7 @@
 # The time is emulated instructions, and any sleep. The workloads do nothing but touch their memory,
 # so a ratio is larger than a real program's would be. The waits for a disk are not in the time: its
 # page-ins and requests stand in for them, and are judged too. They depend a little on how fast the
-# machine serves that disk.
+# machine serves that disk. A database's and a mapped file's sleeps are left out too: see trial.h.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -129,6 +129,7 @@ static void replay(const struct trial *trial)
 	struct tenant *t;
 
 	if (trial->backing == BACKING_FILE) {
+		trial_ignore_sleeps();
 		trial_create_file(trial->nr_pages, trial->nr_pages, false);
 		t = start_in(trial_memcg(), trial, trial->nr_pages);
 		use_range(t, 0, trial->nr_pages, USE_READ);
@@ -203,6 +204,7 @@ static void database(const struct trial *trial)
 	struct tenant *t;
 	int lap;
 
+	trial_ignore_sleeps();
 	trial_create_file(file, file, false);
 	t = start_filled(trial, pool);
 	trial_limit(pool);

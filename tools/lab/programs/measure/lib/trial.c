@@ -59,6 +59,23 @@ static void set_limit(const char *name, long value)
 	TEST_ASSERT(!cg_write_numeric(memcg, name, value), "Cannot set %s", name);
 }
 
+void trial_ignore_sleeps(void)
+{
+	if (spinner)
+		return;
+
+	spinner = fork();
+	TEST_ASSERT(spinner >= 0, "fork() failed");
+	if (spinner)
+		return;
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	TEST_ASSERT(!sched_setscheduler(0, SCHED_IDLE, &(struct sched_param) {}),
+		    "Cannot get the lowest priority");
+	for (;;)
+		;
+}
+
 const char *trial_memcg(void)
 {
 	return memcg;
@@ -103,20 +120,6 @@ void trial_limit(size_t nr_resident)
 	if (excess > 0)
 		trial_reclaim(excess / getpagesize());
 	set_limit(trial->limit == LIMIT_HIGH ? "memory.high" : "memory.max", room);
-}
-
-static void start_spinner(void)
-{
-	spinner = fork();
-	TEST_ASSERT(spinner >= 0, "fork() failed");
-	if (spinner)
-		return;
-
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	TEST_ASSERT(!sched_setscheduler(0, SCHED_IDLE, &(struct sched_param) {}),
-		    "Cannot get the lowest priority");
-	for (;;)
-		;
 }
 
 static long working_time(void)
@@ -164,7 +167,7 @@ static void __noreturn run_shape(void)
 	if (trial->swap_percent)
 		set_limit("memory.swap.max", bytes(trial->swap_percent));
 	if (!block_is_zram(swap_device))
-		start_spinner();
+		trial_ignore_sleeps();
 
 	trial->shape(trial);
 

@@ -68,6 +68,12 @@ void trial_limit(size_t nr_resident);
 /* Ask memory.reclaim for @nr_pages. It may find less. */
 void trial_reclaim(long nr_pages);
 
+/*
+ * Leave sleeps out of the time, as with a disk. Beside a little dirty page cache, reclaim waits
+ * 100 ms in about one trial of ten, on any kernel, and that is as long as the trial itself.
+ */
+void trial_ignore_sleeps(void);
+
 /* What follows is counted, up to the end of the shape. */
 void trial_count(void);
 
