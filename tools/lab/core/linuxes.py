@@ -40,7 +40,7 @@ PARTS = {"evict": "batched eviction",
          "unmap": "the faster unmapping on arm64",
          "nested": "the aging of arm64's nested guests",
          "clean": "keeping clean the pages that a guest only reads",
-         "once": "the early eviction of anon memory that was used once",
+         "policy": "the better choice of a guest's victims",
          "readers": "a guest's accesses in MADV_COLD, clear_refs and smaps"}
 
 # It has everything, and the one copy of the selftests and of kvm_mem.

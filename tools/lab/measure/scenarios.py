@@ -95,6 +95,8 @@ SCENARIOS = (
     # What the series' patches could hurt, by reading them.
     Scenario("random-shmem", backing="shmem", madv_random=True, laps=6),
     Scenario("classic-dentries", "dentries", room=70, classic=True, laps=6),
+    Scenario("guests-taking-turns", "take_turns", "guest", room=70, pattern="uniform", laps=6),
+    Scenario("guest-beside-cache", "half_cache", "guest", swappiness=30),
     Scenario("idle-process", "falls_idle", room=100, laps=6),
 
     # The other settings and sizes.

@@ -92,7 +92,12 @@ TESTS = (
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
     _test("mm/lru_gen_look_around", tap=True, seconds=300,
           where=Where((*FIRST_MODES, "nvhe"), not_on=_DEBUG)),
-    _test("mm/lru_gen_page_ins", tap=True, seconds=300, where=Where(FIRST_MODES, not_on=_DEBUG)),
+    Test("guest_page_ins", scripts.HOT_SET, ("lab/measure/victims",), seconds=300,
+         where=_FIRST_DEFAULT, host=_COUNTING),
+    _test("lab/measure/harm_test", "'zram/*'", "harm_zram", tap=True, where=_FIRST_DEFAULT,
+          host=_COUNTING),
+    _test("lab/measure/harm_test", "'disk/*'", "harm_disk", tap=True, where=_FIRST_DEFAULT,
+          host=replace(_DISK, icount=True)),
     # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
     # other pages of its process make up for them. Without -w 0, a wrong count
     # is only a warning on an x86 that says it is virtual, as QEMU's does.

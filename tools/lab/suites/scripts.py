@@ -23,6 +23,14 @@ sleep 1; echo 1M >{_CGROUP}/memory.reclaim || true; done
 """
 
 
+# A guest whose hot set nearly fills its room pages in at most 1.10 times as often as exact LRU.
+HOT_SET = r"""
+result=$(victims -s 4 hotset | grep ^victims:) && echo "$result" &&
+figure() { echo "$result" | sed "s/.* $1=\([0-9]*\).*/\1/"; } &&
+[ $(($(figure page_ins) * 100)) -le $(($(figure exact) * 110)) ]
+"""
+
+
 def skip(reason: str) -> str:
     return f"echo {shlex.quote(f'1..0 # SKIP {reason}')}; exit 4"
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ...core import variables as v
+from ...core.linuxes import Linux
 from ...core.platforms import Arch, Mode
 from ...core.settings import LAB
 from .. import plot
@@ -107,6 +108,10 @@ class Replay:
         ahead = 128 if self.way.stream else 0
         return f"echo {ahead} >/sys/block/zram1/queue/read_ahead_kb; {command}"
 
+    def has_base_policy(self, linux: Linux) -> bool:
+        """The series chooses other victims than the base only for a guest, and not on 6.12."""
+        return self.way.owner == "process" or "policy" in linux.left_out
+
     def sides(self) -> list[Side]:
         """The base has the first seed of the rooms that are plotted, and all page cache."""
         if _GROUPS[self.group][1] == "base":
@@ -150,7 +155,8 @@ def _samples(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
     for params in run.cases("series"):
         replay = replace(Replay(**params), way=_WAYS[params["way"]])
         if all(params in run.cases(side.name) for side in replay.sides()):
-            yield replay, {side.name: run.find(side.name, **params) for side in replay.sides()}
+            yield replay, {side.name: run.find(side.name, **params)
+                           for side in (BASE, *replay.sides()) if params in run.cases(side.name)}
 
 
 def _results(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
@@ -185,11 +191,15 @@ class Victims(Study):
         return [*super().files(arch), trace]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
+        linux = self.settings.linux
         small = under_kswapd(Boot((*STEADY, *DISK)), arch, 256)
         for replay in _plan(arch, mode):
             large = replay.group == "large"
             boot = replace(small, name=replay.group, memory_mib=2048 if large else small.memory_mib)
-            for side in replay.sides():
+            sides = replay.sides()
+            if CLASSIC in sides and BASE not in sides and replay.has_base_policy(linux):
+                sides.append(BASE)
+            for side in sides:
                 yield Case(side, replay.params(), replay.command(side, mode), boot,
                            seconds=600 if large else 3 if replay.group == "cache" else 10,
                            label=f"{replay.group}: {replay}")
@@ -213,6 +223,8 @@ class Victims(Study):
                            series["neighbour"], limit, ("the busy one's", series["room"]))
                 continue
             goal = partial(Goal, str(replay), base, series["page_ins"])
+            if other == "classic" and "base" in sides and replay.has_base_policy(run.linux):
+                other = "base"
             if other in sides:
                 yield goal(limit, (other, sides[other]["page_ins"]))
             if replay.group == "half":

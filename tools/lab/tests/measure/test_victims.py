@@ -38,6 +38,10 @@ class Goals(unittest.TestCase):
     def test_the_classic_lru_is_no_excuse_for_missing_the_exact_one(self):
         self.assertEqual(missed(run_with(1000, exact=900)), {"1.10 x exact LRU"})
 
+    def test_a_plain_process_is_held_against_the_base(self):
+        against = {goal.name: goal.reference[0] for goal in STUDY.goals(run_with(1000))}
+        self.assertEqual((against["zipf, process"], against["zipf, shmem"]), ("base", "classic"))
+
     def test_a_case_that_the_base_does_not_run_has_no_figure_for_it(self):
         base = {goal.name: goal.cells()[0] for goal in STUDY.goals(run_with(1000))}
         self.assertEqual((base["zipf, seed 1"], base["zipf, seed 2"]), ("2,000", ""))
