@@ -35,9 +35,10 @@ def _at(module: str, function: str = "main", **options: object) -> Callable[[Set
         importlib.import_module(f".{module}", __package__), function)(settings, **options))
 
 
-# What a target reads to have a cache, the series, a kernel and a booted host.
+# What a target reads to have a cache, a source, the series, a kernel and a booted host.
 _CACHE: Reads = (v.CACHE, v.XDG_CACHE_HOME)
-_SERIES: Reads = (v.LINUX, v.FROM, v.TREE, v.KERNEL_SRC, v.JSON_C, *_CACHE)
+_SOURCE: Reads = (v.LINUX, v.RELEASE, v.KERNEL_SRC, *_CACHE)
+_SERIES: Reads = (*_SOURCE, v.FROM, v.TREE, v.JSON_C)
 _KERNEL: Reads = (v.ARCH, v.FLAVOR, v.BASE, *_SERIES)
 _HOST: Reads = (*_KERNEL, v.MODE, v.SWAP, v.SWAP_MS, v.BUSYBOX)
 
@@ -81,6 +82,8 @@ def sections() -> dict[str, list[Command]]:
                     _at("suites.debtest"), (*_SERIES, v.BASE, v.BUSYBOX, v.T, v.DEB)),
             Command("check-series", "build after every patch, and in odd configurations",
                     _at("check.checks", "series"), (v.ARCH, *_SERIES, v.T)),
+            Command("releases", "fit and compile it on each release of the mirror",
+                    _at("check.releases"), (v.ARCH, v.LINUX, v.RELEASE, *_CACHE)),
             Command("stress", "race aging with all that changes a guest's memory",
                     _at("suites.stress"), (*_HOST, v.MINUTES, v.SEED)),
             Command("mutants", "break the series, and see a test catch it",
@@ -93,9 +96,13 @@ def sections() -> dict[str, list[Command]]:
                     _at("suites.shell"), (*_HOST, v.T, v.FILES))],
         "Change it": [
             Command("tree", "make a git tree of Linux with a commit a patch",
-                    _at("series.roundtrip", "make_tree"), (v.LINUX, v.TREE, v.KERNEL_SRC, *_CACHE)),
+                    _at("series.roundtrip", "make_tree"), (*_SOURCE, v.TREE)),
             Command("export", "store that tree's commits in this repository",
-                    _at("series.roundtrip", "export"), (v.LINUX, v.TREE, *_CACHE, v.FORCE)),
+                    _at("series.roundtrip", "export"),
+                    (v.LINUX, v.RELEASE, v.TREE, *_CACHE, v.FORCE)),
+            Command("alternative", "resolve the conflicts with another RELEASE",
+                    _at("series.resolve"), _SOURCE),
+            Command("pin", "store the series against another RELEASE", _at("series.pin"), _SOURCE),
             Command("trace", "record the pages that a guest's memcached touches",
                     _at("bench.trace"), (*_SERIES, v.OUT, v.KIT)),
             Command("figures", "write the docs' tables from the runs in docs/results",

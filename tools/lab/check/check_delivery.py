@@ -56,7 +56,7 @@ def tarball(settings: Settings) -> list[str]:
             "patch -p1": [[*patch, str(each)] for each
                           in sorted(top.glob("patches/*.patch"))],
             "quilt": [["quilt", "--quiltrc=-", "push", "-a", "--fuzz=0"]]}
-    kernel, commits = mails.repository(settings)
+    kernel, commits = mails.repository(settings, dist.published(settings))
     problems = []
     for how, commands in ways.items():
         git.run(kernel, "reset", "--hard")

@@ -2,7 +2,7 @@
 """Debian's archive, reached without changing the system's apt setup."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from . import proc
@@ -35,29 +35,49 @@ def pick_mirror(targets: str) -> str | None:
     return None
 
 
-def _mirror() -> str:
+def pick_security(targets: str) -> str | None:
+    """The security archive has a URI of its own."""
+    for uri, origin, label, release in (line.split("|") for line in targets.splitlines()):
+        if label == "Debian-Security" or (origin in ("", "$(ORIGIN)") and "debian" in uri
+                                          and release.endswith("-security")):
+            return uri
+    return None
+
+
+def _configured(pick: Callable[[str], str | None]) -> str | None:
     for options in ((), ("--no-release-info",)):
-        mirror = pick_mirror(proc.output(
+        uri = pick(proc.output(
             ["apt-get", "indextargets", *options, "--format",
              "$(REPO_URI)|$(ORIGIN)|$(LABEL)|$(RELEASE)"], env=environment()))
-        if mirror:
-            return mirror
-    raise LabError("apt's sources name no Debian mirror")
+        if uri:
+            return uri
+    return None
+
+
+def _uris(suites: list[str]) -> dict[str, str]:
+    """Where each suite is. Those of the security archive are left out if apt has none."""
+    mirror = _configured(pick_mirror)
+    if not mirror:
+        raise LabError("apt's sources name no Debian mirror")
+    uris = {suite: mirror for suite in suites if not suite.endswith("-security")}
+    others = [suite for suite in suites if suite not in uris]
+    if others and (security := _configured(pick_security)):
+        uris |= dict.fromkeys(others, security)
+    return uris
 
 
 class Archive:
     """Some suites of the user's mirror, with package lists of our own."""
 
-    def __init__(self, cache: Cache, suites: list[str],
-                 arch: str | None = None, kinds: Sequence[str] = ("deb",)) -> None:
+    def __init__(self, cache: Cache, suites: list[str], arch: str | None = None,
+                 kinds: Sequence[str] = ("deb",), all_needed: bool = True) -> None:
         self._cache = cache
         state = cache.scratch()
         for folder in ("lists/partial", "cache/archives/partial", "parts"):
             (state / folder).mkdir(parents=True)
-        mirror = _mirror()
         (state / "sources.list").write_text("".join(
-            f"{kind} [signed-by={KEYRING}] {mirror} {suite} main\n"
-            for suite in suites for kind in kinds))
+            f"{kind} [signed-by={KEYRING}] {uri} {suite} main\n"
+            for suite, uri in _uris(suites).items() for kind in kinds))
         options = [f"Dir::Etc::sourcelist={state}/sources.list",
                    f"Dir::Etc::sourceparts={state}/parts",
                    f"Dir::State::lists={state}/lists",
@@ -70,7 +90,16 @@ class Archive:
                         "Dir::State::status=/dev/null"]
         self.command = ["apt-get", *(word for option in options
                                      for word in ("-o", option))]
-        self.run(state, "update", "--error-on=any")
+        try:
+            self.run(state, "update", "--error-on=any")
+        except LabError:
+            if all_needed or not any(state.glob("lists/*_Packages*")):
+                raise
+
+    def versions(self, package: str) -> list[str]:
+        """Every version of a package in these suites, the highest first."""
+        rows = proc.output(["apt-cache", *self.command[1:], "madison", package], env=environment())
+        return [row.split("|")[1].strip() for row in rows.splitlines() if "|" in row]
 
     def run(self, cwd: Path, *args: str) -> None:
         status, _, err = proc.attempt([*self.command, "-qq", *args], cwd,

@@ -2,6 +2,8 @@
 """Files as values, and the one safe way to write them."""
 
 import hashlib
+import os
+import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -47,8 +49,27 @@ def write(path: Path, file: File | None) -> None:
         new.write_bytes(file.data)
 
 
+def _take_owner(path: Path, model: os.stat_result) -> None:
+    """Only root can give a file away. Others can at best keep its group."""
+    with suppress(PermissionError):
+        os.chown(path, -1, model.st_gid)
+        os.chown(path, model.st_uid, -1)
+
+
+def _inherit(path: Path, file: File, old: os.stat_result | None) -> None:
+    """Give a file the owner and mode of the one that it replaces, or else its folder's owner."""
+    _take_owner(path, old or path.parent.stat())
+    if old:
+        mode = stat.S_IMODE(old.st_mode)
+        if file.executable and not mode & 0o100:
+            mode |= (mode & 0o444) >> 2
+        elif not file.executable and mode & 0o100:
+            mode &= ~0o111
+        path.chmod(mode)
+
+
 @contextmanager
-def transaction(root: Path, files: Files) -> Iterator[None]:
+def transaction(root: Path, files: Files, keep_owners: bool = False) -> Iterator[None]:
     """Write all of the files. If that or the caller's block fails, write none.
 
     The old files are set aside, so that going back needs no room on the disk.
@@ -64,11 +85,16 @@ def transaction(root: Path, files: Files) -> Iterator[None]:
                     if not folder.exists():
                         folder.mkdir()
                         undo.callback(folder.rmdir)
+                        if keep_owners:
+                            _take_owner(folder, folder.parent.stat())
+                old = path.stat() if path.is_file() else None
                 if path.is_file() or path.is_symlink():
                     aside.append(path.rename(path.with_name(f".{path.name}.replaced")))
                     undo.callback(aside[-1].replace, path)
                 write(path, file)
                 undo.callback(path.unlink, missing_ok=True)
+                if keep_owners and file:
+                    _inherit(path, file, old)
             yield
             undo.pop_all()
         for path in aside:

@@ -11,7 +11,7 @@ from .proc import LabError
 DIFF_OPTIONS = ("--no-renames", "--no-color", "--no-ext-diff", "-U3",
                 "--diff-algorithm=myers", "--indent-heuristic",
                 "--src-prefix=a/", "--dst-prefix=b/")
-_CONFIG = ("core.quotePath=false", "core.autocrlf=false", "gc.auto=0",
+_CONFIG = ("core.quotePath=false", "gc.auto=0",
            "diff.suppressBlankEmpty=false", "apply.whitespace=nowarn",
            "apply.ignoreWhitespace=no", "i18n.logOutputEncoding=UTF-8",
            "i18n.commitEncoding=UTF-8")
@@ -19,8 +19,11 @@ _INHERITED = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "XDG_", "EMAIL")
 
 
 def attempt(folder: Path, *args: str | Path, stdin: str = "",
-            env: dict[str, str] | None = None) -> tuple[int, str, str]:
-    """Run git in `folder`, never in a repository that only contains it."""
+            env: dict[str, str] | None = None, user_endings: bool = False) -> tuple[int, str, str]:
+    """Run git in `folder`, never in a repository that only contains it.
+
+    `user_endings` is for a work tree that was checked out with the user's core.autocrlf.
+    """
     inherited = {name: value for name, value in os.environ.items()
                  if name.startswith(_INHERITED)}
     full = proc.clean_env(GIT_CEILING_DIRECTORIES=str(folder.parent),
@@ -29,13 +32,15 @@ def attempt(folder: Path, *args: str | Path, stdin: str = "",
         # A ceiling cannot have a ":" in its name. This ends the search too.
         full["GIT_DIR"] = ".git"
     config = [word for setting in _CONFIG for word in ("-c", setting)]
+    if not user_endings:
+        config += ["-c", "core.autocrlf=false"]
     return proc.attempt(["git", *config, *args], folder, stdin,
                         full | (env or {}))
 
 
 def run(folder: Path, *args: str | Path, stdin: str = "",
-        env: dict[str, str] | None = None) -> str:
-    status, out, err = attempt(folder, *args, stdin=stdin, env=env)
+        env: dict[str, str] | None = None, user_endings: bool = False) -> str:
+    status, out, err = attempt(folder, *args, stdin=stdin, env=env, user_endings=user_endings)
     if status:
         raise LabError(f"git {args[0]} failed in {folder}: "
                        f"{proc.first_line(err or out)}")
@@ -63,14 +68,14 @@ def private_path(folder: Path, name: str) -> Path:
     return folder / run(folder, "rev-parse", "--git-path", name).strip()
 
 
-def require_clean(folder: Path, untracked: bool) -> None:
+def require_clean(folder: Path, untracked: bool, user_endings: bool = False) -> None:
     for state in ("rebase-merge", "rebase-apply", "MERGE_HEAD",
                   "CHERRY_PICK_HEAD"):
         if private_path(folder, state).exists():
             raise LabError(f"{folder} is in the middle of a rebase, merge "
                            "or git am: finish it first")
-    changes = names(folder, "status", "--porcelain",
-                    "-unormal" if untracked else "-uno")
+    changes = run(folder, "status", "-z", "--porcelain", "-unormal" if untracked else "-uno",
+                  user_endings=user_endings).split("\0")[:-1]
     if changes:
         raise LabError(f"{folder} has uncommitted changes "
                        f"({changes[0][3:]}): commit or stash them first")

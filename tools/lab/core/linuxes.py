@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The versions of Linux that there is a series for. docs/packaging.md says how to add one."""
 
+import re
 from dataclasses import dataclass, replace
 
 from .platforms import Mode
@@ -10,7 +11,7 @@ from .proc import LabError
 @dataclass(frozen=True)
 class Linux:
     name: str
-    suite: str                        # of Debian, which has its linux-source package
+    suite: str                        # of Debian, whose configuration make check-series tries
     locked: tuple[str, ...]           # the modes in which aging takes mmu_lock
     fragments: tuple[str, ...] = ()   # of configs/, on top of every host's
     left_out: tuple[str, ...] = ()    # of PARTS
@@ -55,6 +56,22 @@ LINUXES = {linux.name: linux for linux in (
 def of(version: str) -> Linux | None:
     """The one that a version such as 6.12.48 belongs to."""
     return LINUXES.get(".".join(version.split(".")[:2]))
+
+
+def is_release(text: str) -> bool:
+    return bool(re.fullmatch(r"\d+\.\d+\.(0|[1-9]\d{0,5})", text, re.ASCII))
+
+
+def sublevel(release: str) -> int:
+    return int(release.rpartition(".")[2])
+
+
+def parse_release(name: str, given: str) -> str:
+    release = given.strip()
+    if not is_release(release) or not of(release):
+        raise LabError(f"{name} must be a release of {' or '.join(LINUXES)}, "
+                       f"such as {MAIN.name}.1, not '{given}'")
+    return release
 
 
 def parse(name: str, given: str) -> Linux:

@@ -40,22 +40,38 @@ class Settings:
         value: Value = self._parse(variable) if self._open else self._values[variable]
         return value
 
+    def is_given(self, variable: Variable[object]) -> bool:
+        """Is it set, and one that this target reads?"""
+        is_read = self._open or variable in self._values
+        return is_read and bool(self._given.get(variable.name, "").strip())
+
+    def changed(self, **texts: str) -> "Settings":
+        """These settings with some variables set anew, and the same cache."""
+        other = Settings({**self._given, **texts})
+        other.cache = self.cache
+        return other
+
     @property
     def arches(self) -> list[Arch]:
         return self[variables.ARCH] or [platforms.host()]
 
     @property
     def linux(self) -> Linux:
-        return self[variables.LINUX]
+        """What LINUX names, or else the version of RELEASE."""
+        linux = self[variables.LINUX]
+        if not self.is_given(variables.RELEASE):
+            return linux
+        release = self[variables.RELEASE]
+        if self.is_given(variables.LINUX) and linuxes.of(release) != linux:
+            raise LabError(f"RELEASE is {release}, and LINUX is {linux.name}")
+        return linuxes.of(release) or linux
 
     @cached_property
     def main(self) -> "Settings":
         """Those for the selftests, the lab's programs and kvm_mem: of the main version."""
         if self.linux == linuxes.MAIN:
             return self
-        main = Settings({**self._given, "LINUX": "", "FROM": "", "TREE": "", "KERNEL_SRC": ""})
-        main.cache = self.cache
-        return main
+        return self.changed(LINUX="", RELEASE="", FROM="", TREE="", KERNEL_SRC="")
 
     @property
     def flavor(self) -> str:

@@ -106,6 +106,8 @@ MODE = _Words("MODE=name,...", "; ".join(
     for arch in platforms.ARCHES.values()), words, [])
 LINUX = Variable("LINUX=version", f"{' or '.join(linuxes.LINUXES)} (default: {linuxes.MAIN.name})",
                  linuxes.parse, linuxes.MAIN)
+RELEASE = Variable("RELEASE=x.y.z", "a release on the mirror, in place of the pinned one",
+                   linuxes.parse_release, "")
 FLAVOR = Variable("FLAVOR=name", "default, debug; x86: nobatch, rt, kcsan; arm64: 64k", text, "")
 T = _Words("T=name,...", "only the tests with one of these in their name", words, [])
 BASE = Variable("BASE=1", "the unpatched kernel", flag, False)

@@ -19,8 +19,11 @@ from ..core.files import File
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..series import mails, overlay, replay, source
+from ..series.patch import Patch
 
 NAME = "kvm-aging"
+# The title of a group that docs/posting.md says not to publish starts with this.
+_HELD_BACK = "Do not send yet"
 # 1 January 2026, as in the lab's kernels.
 _TIME = 1767225600
 _README = """\
@@ -55,13 +58,25 @@ def version(settings: Settings) -> str:
     return found
 
 
+def published(settings: Settings) -> list[Patch]:
+    """The series without the groups that are held back."""
+    found, is_held_back = [], False
+    for patch in overlay.patches(settings):
+        if patch.is_cover:
+            is_held_back = patch.title.startswith(_HELD_BACK)
+        if not is_held_back:
+            found.append(patch)
+    return found
+
+
 def _patches(settings: Settings) -> dict[str, str]:
     """Made anew: patch(1) leaves .orig files where line numbers are off."""
-    repo, commits = mails.repository(settings)
+    patches = published(settings)
+    repo, commits = mails.repository(settings, patches)
     diff = partial(replay.diff, repo, env=mails.UNCONFIGURED)
     found: dict[str, str] = {}
     index = ""
-    for patch, commit in zip(overlay.patches(settings), commits):
+    for patch, commit in zip(patches, commits):
         if patch.is_cover:
             index += f"\n# {patch.title}\n"
             continue

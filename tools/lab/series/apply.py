@@ -1,14 +1,40 @@
 # SPDX-License-Identifier: GPL-2.0
 """make apply: apply the series to the user's own kernel, all or nothing."""
 
-from contextlib import ExitStack
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ..core import files, git, linuxes, proc, variables
+from ..core.files import Files
 from ..core.proc import LabError
 from ..core.settings import Settings
-from . import replay, source, stored
-from .patch import without_covers
+from . import fit, replay, source, stored, worktree
+from .patch import Patch, without_covers
+
+
+@contextmanager
+def _locked(kernel: Path) -> Iterator[None]:
+    """The lock is on the folder itself, so no file is left behind."""
+    descriptor = os.open(kernel, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise LabError(f"another 'make apply' is at work in {kernel}") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _as_checked_out(kernel: Path, commit: str, changed: Files) -> Files:
+    """The files of a commit, with the line endings that the user's git gives them."""
+    return {name: file and replace(file, data=proc.encode(git.run(
+        kernel, "cat-file", "--filters", f"{commit}:{name}", user_endings=True)))
+        for name, file in changed.items()}
 
 
 def _move_head(kernel: Path, old: str, new: str) -> None:
@@ -20,7 +46,36 @@ def _move_head(kernel: Path, old: str, new: str) -> None:
         undo.pop_all()
     # The tree is complete without these.
     git.attempt(kernel, "update-ref", "ORIG_HEAD", old)
-    git.attempt(kernel, "update-index", "-q", "--refresh")
+    git.attempt(kernel, "update-index", "-q", "--refresh", user_endings=True)
+
+
+def _apply(kernel: Path, version: str, patches: list[Patch]) -> None:
+    in_git, found = git.is_repository(kernel), files.read_all(kernel, fit.inputs(patches))
+    converted = []
+    if in_git:
+        if not git.has_commit(kernel, "HEAD"):
+            raise LabError(f"{kernel} is a git tree without a commit")
+        git.require_clean(kernel, untracked=False, user_endings=True)
+        converted = [name for name, file in found.items() if file and b"\r\n" in file.data]
+    if converted:
+        committed = worktree.files_at(kernel, "HEAD", converted)
+        found |= {name: file for name, file in committed.items() if file}
+    # Finds any conflict before a byte is written.
+    fitted = fit.onto_source(kernel, patches, found)
+    changed = fitted.files
+    if in_git:
+        old = git.run(kernel, "rev-parse", "HEAD").strip()
+        new = replay.as_commits(kernel, old, fitted.patches)[-1]
+    if converted:
+        changed = _as_checked_out(kernel, new, changed)
+    # Not by git merge, which stops half way, and obeys the user's options.
+    with proc.uninterrupted():
+        with files.transaction(kernel, changed, keep_owners=True):
+            if in_git:
+                _move_head(kernel, old, new)
+        fitted.announce(version)
+        print(f"Applied {len(fitted.patches)} patches to Linux {version} in {kernel}, "
+              f"as {'commits' if in_git else 'plain edits'}.")
 
 
 def main(settings: Settings) -> int:
@@ -29,22 +84,8 @@ def main(settings: Settings) -> int:
         raise LabError("name your kernel source: make apply KERNEL=dir")
     if kernel.is_relative_to(settings.cache_dir / "downloads"):
         raise LabError(f"{kernel} is the lab's pristine source: use a copy")
-    version, in_git = source.version(kernel), git.is_repository(kernel)
-    patches = without_covers(stored.load(settings.repo, linuxes.of(version) or linuxes.MAIN))
-    if in_git:
-        if not git.has_commit(kernel, "HEAD"):
-            raise LabError(f"{kernel} is a git tree without a commit")
-        git.require_clean(kernel, untracked=False)
-    # Finds any conflict before a byte is written.
-    changed = replay.onto_source(kernel, patches)
-    if in_git:
-        old = git.run(kernel, "rev-parse", "HEAD").strip()
-        new = replay.as_commits(kernel, old, patches)[-1]
-    # Not by git merge, which stops half way, and obeys the user's options.
-    with proc.uninterrupted():
-        with files.transaction(kernel, changed):
-            if in_git:
-                _move_head(kernel, old, new)
-        print(f"Applied {len(patches)} patches to Linux {version} in {kernel}, "
-              f"as {'commits' if in_git else 'plain edits'}.")
+    version = source.version(kernel)
+    with _locked(kernel):
+        patches = stored.load(settings.repo, linuxes.of(version) or linuxes.MAIN)
+        _apply(kernel, version, without_covers(patches))
     return 0

@@ -6,11 +6,11 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
-from ..core import files, git, proc, variables
+from ..core import git, proc, variables
 from ..core.proc import LabError
 from ..core.settings import Settings
-from . import overlay, replay, source
-from .patch import Patch, paths, without_covers
+from . import fit, overlay, replay, source
+from .patch import Patch, without_covers
 
 # The environment in which git reads none of the user's settings.
 UNCONFIGURED = {"GIT_CONFIG_GLOBAL": "/dev/null",
@@ -35,20 +35,11 @@ def _fill_in(letter: Path, cover: Patch, base: str) -> None:
     letter.write_bytes(proc.encode(f"{head}\n\n{rest}"))
 
 
-def repository(settings: Settings) -> tuple[Path, list[str]]:
-    """Return a new repository, and each patch's commit on its tag `base`.
-
-    It has only the files that the series touches, which is enough for git to
-    get every line number and diffstat right.
-    """
-    patches, pristine = overlay.patches(settings), source.get(settings)
-    replay.onto_source(pristine.path, patches)
-    repo = settings.cache.scratch()
-    files.write_all(repo, files.read_all(
-        pristine.path, [".gitattributes", *paths(patches)]))
-    replay.commit_base(repo, pristine.version)
-    git.run(repo, "config", "core.attributesFile", "/dev/null")
-    return repo, replay.as_commits(repo, "base", patches)
+def repository(settings: Settings, patches: list[Patch] | None = None) -> tuple[Path, list[str]]:
+    """Return a new repository, and on its tag `base` a commit for each patch, by default of all."""
+    pristine, repo = source.get(settings), settings.cache.scratch()
+    fitted = fit.onto_source(pristine.path, patches or overlay.patches(settings))
+    return repo, replay.small_repository(repo, pristine.path, pristine.version, fitted.patches)
 
 
 def write(settings: Settings, sender: str | None = None,

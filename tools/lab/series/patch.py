@@ -2,14 +2,33 @@
 """A patch of the series, as a value."""
 
 import difflib
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ..core.files import File
-from ..core.proc import decode
+from ..core.proc import decode, encode
 
 COVER = "cover: "
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """Other diffs of some of a patch's files, for a release that its own do not fit."""
+
+    subject: str                # of the patch
+    release: str                # where it was made. It serves wherever it fits
+    replaces: dict[str, str]    # for each file, the patch's change_to() it at that time
+    edits: str
+    only_for: str = ""          # if it has no edits: the fingerprint of the kernel's files
+
+    def is_stale(self, patch: "Patch") -> bool:
+        return any(patch.change_to(name) != digest for name, digest in self.replaces.items())
+
+    def applied_to(self, patch: "Patch") -> "Patch":
+        kept = "".join(diff for name, diff in patch.diffs.items() if name not in self.replaces)
+        return replace(patch, edits=kept + self.edits)
 
 
 @dataclass(frozen=True)
@@ -21,6 +40,7 @@ class Patch:
     body: str
     edits: str = ""    # the diff of files that exist before it
     adds: dict[str, File] = field(default_factory=dict)
+    alternatives: tuple[Alternative, ...] = ()
 
     @property
     def is_cover(self) -> bool:
@@ -45,6 +65,11 @@ class Patch:
         return [*edited, *self.adds]
 
     @property
+    def diffs(self) -> dict[str, str]:
+        """Its edits, by file."""
+        return dict(split(self.edits))
+
+    @property
     def diff(self) -> str:
         """The whole change, for git apply."""
         return self.edits + "".join(_creation(name, file)
@@ -62,7 +87,12 @@ class Patch:
     @property
     def essence(self) -> str:
         """The stored form, less what moves when other patches change."""
-        return re.sub(r"^@@ .*$", "@@", self.text, flags=re.M)
+        return essence(self.text)
+
+    def change_to(self, name: str) -> str:
+        """A digest of the lines that it adds to a file and removes from it."""
+        lines = re.findall(r"^[-+].*\n", self.diffs.get(name, ""), re.M)
+        return hashlib.sha256(encode("".join(lines))).hexdigest()[:12]
 
     def edits_to(self, names: Iterable[str]) -> "Patch":
         """Only its edits of these files."""
@@ -70,6 +100,21 @@ class Patch:
         diffs = re.split(r"^(?=diff --git )", self.edits, flags=re.M)
         return replace(self, adds={},
                        edits="".join(diff for diff in diffs if diff.startswith(heads)))
+
+
+def essence(text: str) -> str:
+    return re.sub(r"^@@ .*$", "@@", text, flags=re.M)
+
+
+def split(edits: str) -> list[tuple[str, str]]:
+    """Each file's name and diff."""
+    found = []
+    for diff in re.split(r"^(?=diff --git )", edits, flags=re.M):
+        match = (re.match(r"diff --git a/(.+) b/\1$", diff, re.M)
+                 or re.search(r"^\+\+\+ b/(\S+)$", diff, re.M))
+        if match:
+            found.append((match[1], diff))
+    return found
 
 
 def _creation(name: str, file: File) -> str:

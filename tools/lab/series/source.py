@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The pristine kernel source: Debian's, or the one that KERNEL_SRC names."""
+"""The pristine kernel source: a release from Debian, or the one that KERNEL_SRC names."""
 
 import functools
 import hashlib
@@ -8,10 +8,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core import cache, deps, linuxes, proc, variables
+from ..core import cache, linuxes, proc, variables
 from ..core.linuxes import Linux
 from ..core.proc import LabError, say
 from ..core.settings import Settings
+from . import fit, mirror, stored, worktree
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Source:
     @property
     def name(self) -> str:
         """Tells the builds of this source from those of any other."""
-        return f"{self.path.name}-{self.version}"
+        return self.path.name.removesuffix(f"-{self.version}") + f"-{self.version}"
 
 
 def version(folder: Path, linux: Linux | None = None, label: Path | None = None) -> str:
@@ -44,14 +45,8 @@ def version(folder: Path, linux: Linux | None = None, label: Path | None = None)
     return found
 
 
-def _fetch(settings: Settings, given: Path | None) -> Path:
+def _unpack(settings: Settings, given: Path) -> Path:
     """Return the source in a scratch folder."""
-    linux = settings.linux
-    if not given:
-        name = f"linux-source-{linux.name}"
-        package = deps.download(settings, [name], linux.suite, advice=(
-            f"set KERNEL_SRC to a Linux {linux.name}.y tarball or tree"))
-        given = package / f"usr/src/{name}.tar.xz"
     folder = settings.cache.scratch()
     if given.is_dir():
         # Copy, since a hard link would follow the user's later edits.
@@ -64,7 +59,7 @@ def _fetch(settings: Settings, given: Path | None) -> Path:
                 failure=f"cannot unpack {given}")
     inside = list(folder.iterdir())
     root = inside[0] if len(inside) == 1 else folder
-    version(root, linux, given)
+    version(root, settings.linux, given)
     return root
 
 
@@ -79,17 +74,99 @@ def _fingerprint(given: Path) -> str:
     return hashlib.sha256(repr(state).encode()).hexdigest()[:12]
 
 
-@functools.cache
-def get(settings: Settings) -> Source:
-    given = settings[variables.KERNEL_SRC]
-    if given and not given.exists():
+def _local(settings: Settings, given: Path) -> Source:
+    if not given.exists():
         raise LabError(f"KERNEL_SRC: {given} does not exist")
-    if given and given.is_dir():
+    if given.is_dir():
         version(given, settings.linux)
         if (given / ".config").exists() or (given / "include/config").exists():
             raise LabError(f"KERNEL_SRC: {given} has been built in: "
                            "run 'make mrproper' there, or name a tarball")
-    name = f"local-{_fingerprint(given)}" if given else f"debian{settings.linux.suffix}"
-    path = cache.once(settings.cache.downloads / f"linux-{name}",
-                      lambda new: _fetch(settings, given).rename(new))
-    return Source(path, version(path, settings.linux, given))
+    path = cache.once(settings.cache.downloads / f"linux-local-{_fingerprint(given)}",
+                      lambda new: _unpack(settings, given).rename(new))
+    found = version(path, settings.linux, given)
+    if settings[variables.RELEASE] not in ("", found):
+        raise LabError(f"KERNEL_SRC is Linux {found}, and RELEASE is {settings[variables.RELEASE]}")
+    return Source(path, found)
+
+
+def _cached(settings: Settings) -> dict[str, Source]:
+    """Debian's releases in the cache. An older lab's folder has no release in its name."""
+    downloads, linux = settings.cache.downloads, settings.linux
+    paths = [*downloads.glob(f"linux-release-{linux.name}.*"),
+             *downloads.glob(f"linux-debian{linux.suffix}")]
+    sources = [Source(path, version(path)) for path in paths]
+    return {each.version: each for each in sources if linuxes.of(each.version) == linux}
+
+
+def _download(settings: Settings, release: str) -> Source:
+    def fetch(new: Path) -> None:
+        tarball = mirror.download(settings, release)
+        root = _unpack(settings, tarball)
+        tarball.unlink()
+        if version(root) != release:
+            raise LabError(f"Debian's package of Linux {release} holds {version(root)}")
+        root.rename(new)
+
+    return Source(cache.once(settings.cache.downloads / f"linux-release-{release}", fetch), release)
+
+
+def _by_hand(release: str) -> str:
+    tarball = f"linux-{release.removesuffix('.0')}.tar.xz"
+    url = f"https://cdn.kernel.org/pub/linux/kernel/v{release.partition('.')[0]}.x/{tarball}"
+    return (f"to go on, run 'curl -fLO {url}' and set KERNEL_SRC by "
+            f"'export KERNEL_SRC=$PWD/{tarball}'")
+
+
+def _nearest(settings: Settings, pin: str, offered: list[str], why: str) -> Source:
+    """The release nearest to the pin that the series fits. Of two, the newer."""
+    def distance(release: str) -> tuple[int, int]:
+        steps = linuxes.sublevel(release) - linuxes.sublevel(pin)
+        return abs(steps), -steps
+
+    cached, patches = _cached(settings), stored.load(settings.repo, settings.linux)
+    releases = sorted({*cached, *offered}, key=distance)
+    for release in releases:
+        pristine = cached.get(release) or _download(settings, release)
+        try:
+            fit.onto_source(pristine.path, patches)
+        except fit.Misfit:
+            continue
+        say(f"Using Linux {release}, the nearest release that the series fits: {why}.")
+        return pristine
+    if releases:
+        why += f", and the series does not fit {' or '.join(releases)}"
+    raise LabError(f"{why}: {_by_hand(pin)}")
+
+
+def _asked_for(settings: Settings) -> str:
+    """The release that must be used, if any: RELEASE, or that of the work tree to build."""
+    if not settings[variables.RELEASE] and settings.is_given(variables.FROM) and settings.from_tree:
+        worktree.require(settings.tree)
+        return version(settings.tree, settings.linux)
+    return settings[variables.RELEASE]
+
+
+@functools.cache
+def get(settings: Settings) -> Source:
+    if given := settings[variables.KERNEL_SRC]:
+        return _local(settings, given)
+    asked, linux = _asked_for(settings), settings.linux
+    wanted = asked or stored.pin(settings.repo, linux)
+    if not wanted or linuxes.of(wanted) != linux:
+        raise LabError(f"{linux.folder}/base must hold a release such as {linux.name}.1")
+    if found := _cached(settings).get(wanted):
+        return found
+    label = f"Linux {wanted}" if asked else f"the pinned Linux {wanted}"
+    try:
+        offered = list(mirror.releases(settings))
+        if wanted in offered:
+            return _download(settings, wanted)
+        why = f"the mirror does not have {label}"
+    except LabError as error:
+        offered, why = [], f"cannot get {mirror.package(linux)} for {label} ({error})"
+    if not asked:
+        return _nearest(settings, wanted, offered, why)
+    if offered:
+        why += f", only {', '.join(offered)}"
+    raise LabError(f"{why}: {_by_hand(wanted)}")

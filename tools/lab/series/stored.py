@@ -16,17 +16,20 @@ and the files that it adds are kept whole at those paths in the repository, as
 the whole series leaves them: undoing the later patches gives what it adds.
 Those of another version than the main one are under patches/VERSION/.
 Nothing in it depends on a commit's hash, date or position.
+
+patches/VERSION/base names the pinned release, which the patches fit exactly.
 """
 
 import re
 from dataclasses import replace
 from pathlib import Path
 
-from ..core import files
+from ..core import files, linuxes
 from ..core.files import File, Files
 from ..core.linuxes import MAIN, Linux
 from ..core.proc import LabError, decode, encode
-from . import replay
+from . import alternatives, replay
+from .hunks import Conflict
 from .patch import COVER, Patch
 
 _FORMAT = re.compile(r"From: (.+ <.*>)\nSubject: (.+)\n(?:\n((?s:.*)))?")
@@ -78,12 +81,15 @@ def listed(repo: Path, linux: Linux = MAIN) -> list[str]:
             if line and not line.startswith("#")]
 
 
-def _final(patches: list[Patch]) -> Files:
-    """The files that the series adds, as it leaves them."""
-    state: dict[str, File | None] = {}
-    for patch in patches:
-        state |= {**replay.onto_files(state, [patch.edits_to(state)]), **patch.adds}
-    return state
+def pin(repo: Path, linux: Linux = MAIN) -> str | None:
+    """The release that the patches are stored against."""
+    file = files.read(repo / linux.folder / "base")
+    if file is None:
+        return None
+    release = decode(file.data).strip()
+    if not linuxes.is_release(release):
+        raise LabError(f"{linux.folder}/base must hold a release such as {linux.name}.1")
+    return release
 
 
 def _rewind(patches: list[Patch], final: Files) -> list[Patch]:
@@ -110,18 +116,18 @@ def load(repo: Path, linux: Linux = MAIN) -> list[Patch]:
     try:
         patches = _rewind(patches, final)
         # A hunk may have been undone at a look-alike of its place.
-        for name, file in _final(patches).items():
+        for name, file in replay.added_files(patches).items():
             if file != final[name]:
-                raise replay.Conflict(f"a hunk fits {name} in two places")
-    except replay.Conflict as conflict:
+                raise Conflict(f"a hunk fits {name} in two places")
+    except Conflict as conflict:
         raise LabError(f"a file was edited here where a later patch edits it: {conflict}. "
                        "Undo that, and make the change in 'make tree'") from None
-    return patches
+    return alternatives.attach(patches, alternatives.load(repo, linux))
 
 
-def store(repo: Path, patches: list[Patch], linux: Linux = MAIN) -> list[str]:
-    """Replace the stored series, and return the paths that changed."""
-    new = {linux.new_files + name: file for name, file in _final(patches).items()}
+def store(repo: Path, patches: list[Patch], linux: Linux, release: str) -> list[str]:
+    """Replace the stored series, its alternatives and its pin. Return the paths that changed."""
+    new = {linux.new_files + name: file for name, file in replay.added_files(patches).items()}
     index = ""
     for patch in patches:
         suffix = ".cover" if patch.is_cover else ".patch"
@@ -132,6 +138,8 @@ def store(repo: Path, patches: list[Patch], linux: Linux = MAIN) -> list[str]:
         new[f"{linux.folder}/{name}"] = File(encode(patch.text))
         index += f"\n{name}\n" if patch.is_cover and index else f"{name}\n"
     new[f"{linux.folder}/series"] = File(encode(index))
+    new[f"{linux.folder}/base"] = File(encode(f"{release}\n"))
+    new |= alternatives.as_files(repo, linux, patches)
     for name in listed(repo, linux):
         for path in (f"{linux.folder}/{name}",
                      *(linux.new_files + each for each in _parse(repo, linux, name).adds)):

@@ -7,8 +7,8 @@ from pathlib import Path
 from ..core import files, git
 from ..core.files import File, Files
 from ..core.proc import LabError, encode
-from . import replay, stored
-from .patch import COVER, Patch
+from . import hunks, replay, stored
+from .patch import COVER, Patch, split
 
 
 def require(tree: Path) -> None:
@@ -36,6 +36,22 @@ def changed_files(tree: Path) -> Files:
     return files.read_all(tree, [
         *git.names(tree, "diff", "--name-only", "--no-renames", "base", "--"),
         *git.names(tree, "ls-files", "--others", "--exclude-standard")])
+
+
+def move_head(tree: Path, commit: str) -> None:
+    git.run(tree, "reset", "--quiet", "--keep", commit)
+
+
+def edits(tree: Path, old: str, new: str) -> str:
+    """The diff of the files that `old` has, with enough context to tell look-alikes apart."""
+    diffs = dict(split(replay.diff(tree, old, new, "--diff-filter=a")))
+    for name, file in files_at(tree, old, list(diffs)).items():
+        context = 3
+        while file and not hunks.are_distinct(diffs[name], file):
+            context += context // 3
+            wider = replay.diff(tree, old, new, "--diff-filter=a", f"-U{context}")
+            diffs[name] = dict(split(wider))[name]
+    return "".join(diffs.values())
 
 
 def _patch(tree: Path, commit: str) -> Patch:
@@ -70,11 +86,13 @@ def _patch(tree: Path, commit: str) -> Patch:
             if not stored.can_hold(name):
                 raise refuse(f"adds {name}, which has no place here")
             new.append(name)
-    edits = replay.diff(tree, parents, commit, "--diff-filter=a")
-    if re.search(r"^Binary files ", edits, re.M):
+        elif re.search(r'["\\\x00-\x1f\x7f]', name):
+            raise refuse(f"edits {name!r}, whose name cannot be stored")
+    diff = edits(tree, parents, commit)
+    if re.search(r"^Binary files ", diff, re.M):
         raise refuse("changes a binary file, which cannot be stored")
     adds = files_at(tree, commit, new) if new else {}
-    return Patch(author, subject, body, edits, {name: file for name, file in adds.items() if file})
+    return Patch(author, subject, body, diff, {name: file for name, file in adds.items() if file})
 
 
 def commits(tree: Path) -> list[str]:

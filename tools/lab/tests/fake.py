@@ -40,6 +40,7 @@ KERNEL = {
 
 AUTHOR = "Zoë Author <zoe@example.org>"
 SERIES = {
+    "patches/7.3/base": "7.3.8\n",
     "patches/7.3/series": ("fixes.cover\nmm-fix-a.patch\n\n"
                            "feature.cover\nmm-add-new.patch\n"),
     "patches/7.3/fixes.cover": f"From: {AUTHOR}\nSubject: cover: Fixes\n\nWhy fix.\n",

@@ -2,7 +2,6 @@
 """make kernel: the source, the cache and their recovery."""
 
 import os
-import shutil
 import signal
 import subprocess
 import time
@@ -14,6 +13,7 @@ from lab.core import platforms
 from lab.core.proc import LabError
 from lab.core.settings import Settings
 from lab.tests.fake import A_C, KERNEL, MAKEFILE, PATCHED_A_C, LabTest, put, snapshot
+from lab.tests.mirror import MirrorTest
 
 IMAGE = PATCHED_A_C + "int b;\n"
 
@@ -162,33 +162,13 @@ class Build(BuildTest):
                      unchanged=self.home)
 
 
-class Download(BuildTest):
-    def setUp(self):
-        super().setUp()
-        if not shutil.which("dpkg-deb"):
-            self.skipTest("downloading needs Debian's dpkg-deb")
-        del self.env["KERNEL_SRC"]
-
-    def serve(self):
-        package = self.home / "package"
-        put(package, {"DEBIAN/control": "Package: linux-source-7.3\nVersion: 1\nMaintainer: x\n"
-                                        "Architecture: all\nDescription: x\n"})
-        self.tarball(package / "usr/src/linux-source-7.3.tar.xz")
-        subprocess.run(["dpkg-deb", "--nocheck", "-b", package], check=True, capture_output=True)
-        self.program("apt-get", """
-            case "$*" in
-            indextargets*) echo 'file:/mirror/debian/|Debian|Debian|bookworm' ;;
-            *download*)
-                echo half >source.deb
-                while [ -e ~/hold ]; do touch ~/held; sleep 0.05; done
-                cp ~/package.deb source.deb ;;
-            esac""")
-
+class Download(BuildTest, MirrorTest):
     def test_source_that_cannot_be_had(self):
+        self.go_offline()
         self.refused("cannot get linux-source-7.3 .*no network.*set KERNEL_SRC", "kernel")
 
     def test_killed_download_recovers_and_is_kept(self):
-        self.serve()
+        self.serve("7.3.8")
         self.kill(self.start_held())
         self.assertEqual(self.image(), IMAGE)
         self.program("apt-get", "exit 100")

@@ -44,6 +44,7 @@ class Deps(LabTest):
         others = ("file:/vendor/debian/|Vendor|Vendor|bookworm\n"
                   "file:/debian-security/|Debian|Debian-Security|bookworm-security\n")
         self.assertIsNone(apt.pick_mirror(others))
+        self.assertEqual(apt.pick_security(others), "file:/debian-security/")
         self.assertEqual(apt.pick_mirror(others + "file:/m/|Debian|Debian|bookworm"), "file:/m/")
         self.assertEqual(apt.pick_mirror("file:/m/debian/|$(ORIGIN)|$(LABEL)|bookworm"),
                          "file:/m/debian/")

@@ -50,6 +50,15 @@ class Dist(LabTest):
             self.assertEqual(tar.extractfile("kvm-aging-2.5-linux-7.3.8/admin.md").read(),
                              b"See modes (docs/modes.md#x), [below](#y).\n")
 
+    def test_a_group_that_is_held_back_is_left_out(self):
+        cover = self.repo / "patches/7.3/feature.cover"
+        cover.write_text(cover.read_text().replace("Feature", "Do not send yet: a reproducer"))
+        with tarfile.open(self.dist()) as tar:
+            whole = b"".join(tar.extractfile(each).read() for each in tar if each.isfile())
+        self.assertIn(b"int fixed;", whole)
+        for trace in (b"mm/new.c", b"int feature;", b"a reproducer"):
+            self.assertNotIn(trace, whole)
+
     def test_bad_input(self):
         self.refused("not a folder", "dist", f"OUT={self.repo}/LICENSE")
         put(self.repo, {"VERSION": "v1/2\n"})

@@ -4,6 +4,7 @@
 import os
 import shutil
 import subprocess
+import time
 import unittest
 
 from lab.core.settings import LAB
@@ -114,6 +115,34 @@ class Apply(LabTest):
         os.chown(kernel, 12345, 12345)
         self.refuses("dubious ownership.*as its owner", kernel)
 
+    def test_modes_are_kept(self):
+        (self.source / "mm/a.c").chmod(0o460)
+        self.make("apply", f"KERNEL={self.source}")
+        self.assertEqual((self.source / "mm/a.c").stat().st_mode & 0o7777, 0o460)
+
+    @unittest.skipIf(os.geteuid(), "only root can give a tree away")
+    def test_owners_are_kept(self):
+        put(self.repo, {"mm/deep/er.c": ""})
+        patch = self.repo / "patches/7.3/mm-add-new.patch"
+        patch.write_text(patch.read_text().replace("Adds:", "Adds: mm/deep/er.c\nAdds:"))
+        os.chown(self.source / "mm", 11, 12)
+        os.chown(self.source / "mm/a.c", 13, 14)
+        self.make("apply", f"KERNEL={self.source}")
+        for name, owner in (("a.c", (13, 14)), ("new.c", (11, 12)), ("deep", (11, 12)),
+                            ("deep/er.c", (11, 12))):
+            status = (self.source / "mm" / name).stat()
+            self.assertEqual((status.st_uid, status.st_gid), owner, name)
+
+    def test_a_kernel_that_was_cloned_with_autocrlf(self):
+        kernel = self.home / "clone"
+        self.git(self.home, "clone", "-c", "core.autocrlf=true", self.git_kernel(), kernel)
+        os.utime(kernel / "mm/b.c", (1, 1))
+        self.make("apply", f"KERNEL={kernel}")
+        self.assertEqual((kernel / "mm/a.c").read_bytes().decode(),
+                         PATCHED_A_C.replace("\n", "\r\n"))
+        self.assertEqual(self.git(kernel, "cat-file", "-s", "HEAD:mm/a.c"), f"{len(PATCHED_A_C)}\n")
+        self.assertEqual(self.git(kernel, "status", "--porcelain"), "")
+
     def test_a_clone_with_autocrlf(self):
         shutil.copy(LAB.parents[1] / ".gitattributes", self.repo)
         self.git(self.repo, "init")
@@ -154,6 +183,23 @@ class AllOrNothing(LabTest):
         if (kernel / ".git").exists():
             self.assertEqual(len(self.subjects(kernel)), 2)
             self.assertEqual(self.git(kernel, "status", "--porcelain"), "")
+
+    def test_two_at_once(self):
+        self.program("git", "if mkdir ~/held 2>/dev/null; then\n"
+                            "while [ ! -e ~/go ]; do sleep 0.05; done; fi\n"
+                            f'exec {shutil.which("git")} "$@"')
+        before = set(snapshot(self.source))
+        first = self.start("apply", f"KERNEL={self.source}")
+        try:
+            while first.poll() is None and not (self.home / "held").exists():
+                time.sleep(0.05)
+            self.refused("another 'make apply' is at work", "apply", f"KERNEL={self.source}",
+                         unchanged=self.source)
+        finally:
+            (self.home / "go").touch()
+            out, _ = first.communicate()
+        self.assert_complete(self.source, out)
+        self.assertEqual(set(snapshot(self.source)) - before, {"mm/new.c"})
 
     def test_the_last_write_fails(self):
         put(self.repo, {"lib/deep/early.c": ""})

@@ -9,7 +9,8 @@ from lab.suites import catalog, tap
 from lab.tests.fake import A_C, AUTHOR, KERNEL, MAKEFILE, SERIES, LabTest, put, snapshot
 
 OLD = MAKEFILE.replace("VERSION = 7\nPATCHLEVEL = 3", "VERSION = 6\nPATCHLEVEL = 12")
-PORT = {"patches/6.12/series": "mm-port.patch\n",
+PORT = {"patches/6.12/base": "6.12.8\n",
+        "patches/6.12/series": "mm-port.patch\n",
         "patches/6.12/mm-port.patch": f"From: {AUTHOR}\nSubject: mm: port\n\n---\nAdds: mm/new.c\n",
         "patches/6.12/mm/new.c": "int ported;\n"}
 
