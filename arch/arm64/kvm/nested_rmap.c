@@ -5,7 +5,8 @@
  *
  * Every shadow leaf has an entry. The converse does not hold: a guest's TLBI
  * removes leaves by their nested IPA, and their entries stay until somebody
- * finds them stale.
+ * finds them stale. So does that of a block which a fault has replaced by a
+ * table: the table starts out empty, and its leaves get entries of their own.
  *
  * The map is protected by mmu_lock. Faults hold that for read, and so take the
  * map's own lock too.
@@ -25,6 +26,8 @@ struct kvm_nested_rmap {
 	struct kvm_s2_mmu		*mmu;
 	u64				ipa;
 	phys_addr_t			phys;
+	/* Walks that have dropped mmu_lock, and will go on from here. */
+	unsigned int			pins;
 };
 
 /* The limit leaves room for aliases and stale entries. */
@@ -33,7 +36,8 @@ struct kvm_nested_rmap {
 /* How many entries of one page a search may visit. The guest can make any number. */
 #define RMAP_MAX_ALIASES	64
 
-#define RMAP_PRUNE_LIVE		1024
+/* How many entries a long walk visits before it offers to drop mmu_lock. */
+#define RMAP_WALK_BATCH		512
 
 static struct kvm_nested_rmap *to_rmap(struct interval_tree_node *node)
 {
@@ -74,28 +78,84 @@ static kvm_pte_t rmap_leaf(struct kvm_nested_rmap *rmap)
 
 static void rmap_free(struct kvm *kvm, struct kvm_nested_rmap *rmap)
 {
+	/* One more stale entry does no harm. */
+	if (rmap->pins)
+		return;
+
 	interval_tree_remove(&rmap->node, &kvm->arch.nested_rmaps);
 	WRITE_ONCE(kvm->arch.nr_nested_rmaps, kvm->arch.nr_nested_rmaps - 1);
 	kfree(rmap);
 }
 
+/* A gfn can have any number of entries, and so cannot mark a walk's place. */
+static void rmap_cond_resched(struct kvm *kvm, struct kvm_nested_rmap *rmap)
+{
+	rmap->pins++;
+	cond_resched_rwlock_write(&kvm->mmu_lock);
+	rmap->pins--;
+}
+
+/*
+ * Free the stale entries, and return how many live ones were seen. This may drop
+ * mmu_lock, and so visits no more entries than there were to begin with.
+ */
+static unsigned long rmap_prune(struct kvm *kvm)
+{
+	unsigned long budget = kvm->arch.nr_nested_rmaps, live = 0;
+	struct kvm_nested_rmap *rmap, *next;
+
+	lockdep_assert_held_write(&kvm->mmu_lock);
+
+	for (rmap = rmap_first(kvm, 0, ULONG_MAX); rmap && budget; rmap = next) {
+		if (!(budget-- % RMAP_WALK_BATCH))
+			rmap_cond_resched(kvm, rmap);
+
+		next = rmap_next(rmap, 0, ULONG_MAX);
+		if (rmap_leaf(rmap))
+			live++;
+		else
+			rmap_free(kvm, rmap);
+	}
+
+	return live;
+}
+
+static unsigned long rmap_limit(struct kvm *kvm)
+{
+	return READ_ONCE(kvm->nr_memslot_pages) * RMAPS_PER_PAGE;
+}
+
 static bool rmaps_are_full(struct kvm *kvm)
 {
-	return READ_ONCE(kvm->arch.nr_nested_rmaps) >=
-	       READ_ONCE(kvm->nr_memslot_pages) * RMAPS_PER_PAGE;
+	return READ_ONCE(kvm->arch.nr_nested_rmaps) >= rmap_limit(kvm);
+}
+
+/* Free at least a quarter of the map, so that it takes many faults to fill it again. */
+static void rmap_make_room(struct kvm *kvm)
+{
+	unsigned long max_live = rmap_limit(kvm) * 3 / 4;
+
+	guard(mutex)(&kvm->arch.nested_prune_lock);
+	if (!rmaps_are_full(kvm))
+		return;
+
+	guard(write_lock)(&kvm->mmu_lock);
+	if (rmap_prune(kvm) <= max_live)
+		return;
+
+	/* A guest hypervisor need not invalidate the VMID of a guest that is gone. */
+	kvm_nested_s2_unmap_unused(kvm);
+	if (rmap_prune(kvm) <= max_live)
+		return;
+
+	kvm_nested_s2_unmap(kvm, true);
 }
 
 /* Make sure that @vcpu's fault in a shadow stage-2 can call kvm_nested_rmap_add(). */
 int kvm_nested_rmap_prepare(struct kvm_vcpu *vcpu)
 {
-	struct kvm *kvm = vcpu->kvm;
-
-	if (rmaps_are_full(kvm)) {
-		guard(write_lock)(&kvm->mmu_lock);
-
-		if (rmaps_are_full(kvm))
-			kvm_nested_s2_unmap(kvm, true);
-	}
+	if (rmaps_are_full(vcpu->kvm))
+		rmap_make_room(vcpu->kvm);
 
 	if (!vcpu->arch.spare_rmap)
 		vcpu->arch.spare_rmap = kmalloc_obj(*vcpu->arch.spare_rmap, GFP_KERNEL_ACCOUNT);
@@ -117,7 +177,6 @@ void kvm_nested_rmap_add(struct kvm_vcpu *vcpu, u64 ipa, u64 size, gfn_t gfn, kv
 	lockdep_assert_held(&kvm->mmu_lock);
 	guard(spinlock)(&kvm->arch.nested_rmap_lock);
 
-	kvm->arch.nested_ipa_end = max(kvm->arch.nested_ipa_end, ipa + size);
 	gfn = ALIGN_DOWN(gfn, size >> PAGE_SHIFT);
 
 	/* After a TLBI, most leaves come back as they were. */
@@ -134,6 +193,7 @@ void kvm_nested_rmap_add(struct kvm_vcpu *vcpu, u64 ipa, u64 size, gfn_t gfn, kv
 	rmap->mmu = mmu;
 	rmap->ipa = ipa;
 	rmap->phys = __pfn_to_phys(pfn);
+	rmap->pins = 0;
 
 	interval_tree_insert(&rmap->node, &kvm->arch.nested_rmaps);
 	WRITE_ONCE(kvm->arch.nr_nested_rmaps, kvm->arch.nr_nested_rmaps + 1);
@@ -145,20 +205,68 @@ void kvm_nested_rmap_add(struct kvm_vcpu *vcpu, u64 ipa, u64 size, gfn_t gfn, kv
  */
 bool kvm_nested_rmap_unmap(struct kvm *kvm, gfn_t start, gfn_t end, int *budget)
 {
-	struct kvm_nested_rmap *rmap;
+	struct kvm_nested_rmap *rmap, *next;
 
 	lockdep_assert_held_write(&kvm->mmu_lock);
 
-	while ((rmap = rmap_first(kvm, start, end))) {
+	for (rmap = rmap_first(kvm, start, end); rmap; rmap = next) {
 		if (--*budget < 0)
 			return false;
 
 		if (rmap_leaf(rmap))
 			kvm_stage2_unmap_range(rmap->mmu, rmap->ipa, rmap_size(rmap), false);
+
+		next = rmap_next(rmap, start, end);
 		rmap_free(kvm, rmap);
 	}
 
 	return true;
+}
+
+/*
+ * Write-protect the shadow leaves that map [@start, @end). This may drop mmu_lock.
+ * As for the canonical stage-2, the caller has to flush the remote TLBs.
+ */
+void kvm_nested_rmap_wp(struct kvm *kvm, gfn_t start, gfn_t end)
+{
+	struct kvm_nested_rmap *rmap;
+	unsigned int nr = 0;
+
+	lockdep_assert_held_write(&kvm->mmu_lock);
+
+	for (rmap = rmap_first(kvm, start, end); rmap; rmap = rmap_next(rmap, start, end)) {
+		struct kvm_s2_mmu *mmu = rmap->mmu;
+
+		if (!(++nr % RMAP_WALK_BATCH))
+			rmap_cond_resched(kvm, rmap);
+
+		if (!rmap_leaf(rmap))
+			continue;
+
+		kvm_pgtable_stage2_wrprotect(mmu->pgt, rmap->ipa, rmap_size(rmap));
+
+		guard(spinlock)(&kvm->arch.nested_rmap_lock);
+		if (hlist_unhashed(&mmu->unflushed))
+			hlist_add_head(&mmu->unflushed, &kvm->arch.nested_unflushed);
+	}
+}
+
+/* Invalidate the VMIDs that kvm_nested_rmap_wp() has reached. mmu_lock is optional. */
+void kvm_nested_rmap_flush_tlbs(struct kvm *kvm)
+{
+	struct kvm_s2_mmu *mmu;
+	struct hlist_node *tmp;
+
+	if (!READ_ONCE(kvm->arch.nested_mmus_size))
+		return;
+
+	/* Whoever finds the list empty takes the invalidations to be complete. */
+	guard(spinlock)(&kvm->arch.nested_rmap_lock);
+
+	hlist_for_each_entry_safe(mmu, tmp, &kvm->arch.nested_unflushed, unflushed) {
+		kvm_call_hyp(__kvm_tlb_flush_vmid, mmu);
+		hlist_del_init(&mmu->unflushed);
+	}
 }
 
 struct rmap_age_data {
@@ -219,28 +327,11 @@ bool kvm_nested_rmap_age(struct kvm *kvm, const struct kvm_gfn_range *range)
 
 /*
  * Free the stale entries, after all leaves have been unmapped. This may drop
- * mmu_lock, and gives up if the guest has brought many of them back.
+ * mmu_lock.
  */
 void kvm_nested_rmap_prune(struct kvm *kvm)
 {
-	unsigned int budget = RMAP_PRUNE_LIVE;
-	struct kvm_nested_rmap *rmap, *next;
-
-	lockdep_assert_held_write(&kvm->mmu_lock);
-
-	for (rmap = rmap_first(kvm, 0, ULONG_MAX); rmap && budget; rmap = next) {
-		gfn_t gfn = rmap->node.start;
-
-		next = rmap_next(rmap, 0, ULONG_MAX);
-		if (rmap_leaf(rmap)) {
-			budget--;
-			continue;
-		}
-
-		rmap_free(kvm, rmap);
-		if (cond_resched_rwlock_write(&kvm->mmu_lock))
-			next = rmap_first(kvm, gfn, ULONG_MAX);
-	}
+	rmap_prune(kvm);
 }
 
 void kvm_nested_rmap_destroy(struct kvm *kvm)

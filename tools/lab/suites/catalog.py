@@ -243,6 +243,7 @@ MUTANTS = (
     *(Mutant(name, ("arm64",), f"shadow_stage2_test {case}", symptom, mode="nested")
       for name, case, symptom in (
           ("shadow_leaf_kept", "remap", r"0x\w+ != 0x\w+ \(READ_ONCE"),
+          ("split_leaf_untracked", "split", r"0x\w+ != 0x\w+ \(READ_ONCE"),
           ("shadow_emptied", "neighbours", "wrong about being accessed"),
           ("stale_rmap_trusted", "remap", "wrong about being accessed"),
           ("many_aliases_idle", "aliases/600", "wrong about being accessed"),
@@ -255,9 +256,9 @@ MUTANTS = (
     *(Mutant(name, _ALL, "eviction_test race/anon/pageout", _LOST_WRITE, smp=True) for name in (
         "batch_flush_skipped", "batch_flushed_late", "span_left_out", "listed_page_remapped")),
     Mutant("host_flush_skipped", ("x86",), "eviction_test race/vmm/all", _LOST_WRITE, smp=True),
-    Mutant("written_page_left_clean", ("x86",), "writers kvmclock", "The write was lost",
+    Mutant("written_page_unmarked", ("x86",), "writers kvmclock", "The write was lost",
            swap=Swap("disk")),
-    Mutant("written_page_left_clean", ("powerpc",), "writers vpa", "The write was lost",
+    Mutant("written_page_unmarked", ("powerpc",), "writers vpa", "The write was lost",
            swap=Swap("disk")),
     # If wss reads just after a lap, MGLRU has hidden nothing yet, and only reclaim goes wrong.
     Mutant("idle_flag_kept", ("x86",), "tool_memory memory/aging",

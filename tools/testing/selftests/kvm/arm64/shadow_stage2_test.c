@@ -17,7 +17,9 @@
 #include "ucall_common.h"
 
 #define SLOT		1
+#define OTHER_SLOT	2
 #define GPA		SZ_4G
+#define OTHER_GPA	(GPA + SZ_1G)
 #define NR_PAGES	64
 #define FEW_ALIASES	8
 
@@ -35,6 +37,7 @@ static u64 values[NR_PAGES];
 static struct {
 	int first, nr;
 	u64 value;
+	bool write;
 } request;
 
 static void l1_code(void)
@@ -50,8 +53,14 @@ static void l2_code(void)
 	int i;
 
 	for (;;) {
-		for (i = request.first; i < request.first + request.nr; i++)
-			GUEST_ASSERT_EQ(READ_ONCE(*(u64 *)(WINDOW + i * SZ_4K)), request.value);
+		for (i = request.first; i < request.first + request.nr; i++) {
+			u64 *p = (u64 *)(WINDOW + i * SZ_4K);
+
+			if (request.write)
+				WRITE_ONCE(p[1], request.value);
+			else
+				GUEST_ASSERT_EQ(READ_ONCE(*p), request.value);
+		}
 		GUEST_SYNC(0);
 	}
 }
@@ -75,6 +84,14 @@ static u64 *word(int page)
 static void l2_read(int first, int nr, int page)
 {
 	request = (typeof(request)) { first, nr, values[page] };
+	sync_global_to_guest(vm, request);
+	run(l2);
+}
+
+/* Have L2 write to @nr pages of its window, beside the word that it reads. */
+static void l2_write(int first, int nr)
+{
+	request = (typeof(request)) { first, nr, .write = true };
 	sync_global_to_guest(vm, request);
 	run(l2);
 }
@@ -209,6 +226,15 @@ static void test_aliases(const void *arg)
 	l2_read(0, 1, 0);
 }
 
+/* KVM's limit is two entries for each of these. */
+static long vm_pages(void)
+{
+	long pages = memslot2region(vm, 0)->region.memory_size / SZ_4K + NR_PAGES;
+
+	TEST_ASSERT(3 * pages < WINDOW_PAGES, "The window is too small for %ld pages", pages);
+	return pages;
+}
+
 static void test_limit(const void *arg)
 {
 	long pages, slab;
@@ -216,9 +242,7 @@ static void test_limit(const void *arg)
 	start();
 	map(0, WINDOW_PAGES, 0);
 	run(l1);
-
-	pages = memslot2region(vm, 0)->region.memory_size / SZ_4K + NR_PAGES;
-	TEST_ASSERT(3 * pages < WINDOW_PAGES, "The window is too small for %ld pages", pages);
+	pages = vm_pages();
 
 	slab = -cg_read_key_long(aging_memcgs[0].path, "memory.stat", "slab ");
 	l2_read(0, WINDOW_PAGES, 0);
@@ -227,6 +251,123 @@ static void test_limit(const void *arg)
 
 	replace(0);
 	l2_read(0, WINDOW_PAGES, 0);
+}
+
+/* What an earlier L2 has left behind must not cost the running one its leaves. */
+static void test_leftovers(const void *invalidated)
+{
+	int old, new;
+	u64 vttbr;
+
+	start();
+	old = vm_pages() * 3 / 2;
+	new = vm_pages();
+	map(NR_PAGES, old + new, 0);
+	l2_read(NR_PAGES, old, 0);
+
+	if (invalidated) {
+		run(l1);
+	} else {
+		vttbr = vcpu_get_reg(l2, KVM_ARM64_SYS_REG(SYS_VTTBR_EL2));
+		vcpu_set_reg(l2, KVM_ARM64_SYS_REG(SYS_VTTBR_EL2), vttbr | BIT_ULL(48));
+	}
+
+	/* With no TLBI, this leads to page 1 for as long as its leaf is there. */
+	l2_read(1, 1, 1);
+	map(1, 1, 2);
+
+	l2_read(NR_PAGES + old, new, 0);
+	l2_read(1, 1, 1);
+}
+
+/* Dirty logging replaces a block by a table, whose leaves must be found too. */
+static void test_split(const void *arg)
+{
+	int first = SZ_2M / SZ_4K;
+	char *huge;
+	u64 entry;
+
+	start();
+	huge = kvm_mmap(SZ_4M, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	mem = align_ptr_up(huge, SZ_2M);
+	AGING_REQUIRE(!madvise(mem, SZ_2M, MADV_HUGEPAGE), "needs THP");
+	*word(1) = values[1];
+	pagemap_read(mem, 1, &entry);
+	AGING_REQUIRE(page_has_flag(entry, KPF_THP), "got no THP");
+
+	vm_set_user_memory_region(vm, OTHER_SLOT, 0, OTHER_GPA, SZ_2M, mem);
+	nested_map(vm, WINDOW + SZ_2M, OTHER_GPA, SZ_2M);
+	l2_read(first + 1, 1, 1);
+
+	vm_set_user_memory_region(vm, OTHER_SLOT, KVM_MEM_LOG_DIRTY_PAGES, OTHER_GPA, SZ_2M, mem);
+	l2_write(first + 1, 1);
+
+	replace(1);
+	l2_read(first + 1, 1, 1);
+}
+
+static void expect_dirty(u64 expected)
+{
+	u64 log;
+
+	kvm_vm_get_dirty_log(vm, SLOT, &log);
+	TEST_ASSERT(log == expected, "The dirty log is 0x%lx, not 0x%lx", log, expected);
+}
+
+/* Each write is logged, through whichever alias it goes. */
+static void test_dirty_log(const void *arg)
+{
+	int i, nr = 1500;
+
+	start();
+	map(NR_PAGES, nr, 3);
+	l2_write(0, NR_PAGES + nr);
+
+	vm_set_user_memory_region(vm, SLOT, KVM_MEM_LOG_DIRTY_PAGES, GPA, NR_PAGES * SZ_4K, mem);
+	for (i = 0; i < 2; i++) {
+		l2_write(NR_PAGES + nr - 1, 1);
+		expect_dirty(BIT_ULL(3));
+		l2_write(0, NR_PAGES + nr);
+		expect_dirty(GENMASK_ULL(NR_PAGES - 1, 0));
+		expect_dirty(0);
+	}
+}
+
+/* Until L1's TLBI, a write may go to either page.  That page must be the one logged. */
+static void test_dirty_log_remap(const void *arg)
+{
+	start();
+	vm_set_user_memory_region(vm, SLOT, KVM_MEM_LOG_DIRTY_PAGES, GPA, NR_PAGES * SZ_4K, mem);
+	word(0)[1] = 1;
+
+	map(0, 1, 1);
+	l2_write(0, 1);
+	expect_dirty(word(0)[1] ? BIT_ULL(1) : BIT_ULL(0));
+}
+
+/* Logging one memslot leaves the shadow leaves of another writable. */
+static void test_dirty_log_elsewhere(const void *arg)
+{
+	void *other = kvm_mmap(SZ_4K, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	u64 exits;
+	int i;
+
+	start();
+	l2_write(0, NR_PAGES);
+
+	/* Interrupts are exits too, so try a few times. */
+	for (i = 0; i < 5; i++) {
+		vm_set_user_memory_region(vm, OTHER_SLOT, 0, OTHER_GPA, SZ_4K, other);
+		vm_set_user_memory_region(vm, OTHER_SLOT, KVM_MEM_LOG_DIRTY_PAGES, OTHER_GPA,
+					  SZ_4K, other);
+
+		exits = vcpu_get_stat(l2, exits);
+		l2_write(0, NR_PAGES);
+		exits = vcpu_get_stat(l2, exits) - exits;
+		if (exits < NR_PAGES)
+			return;
+	}
+	TEST_FAIL("Writing to %d pages took %lu exits", NR_PAGES, exits);
 }
 
 static bool aged_with_lock(void)
@@ -263,6 +404,12 @@ int main(int argc, char *argv[])
 	for (i = 0; i < ARRAY_SIZE(aliases); i++)
 		aging_add_case(test_aliases, (void *)aliases[i], "aliases/%ld", aliases[i]);
 	aging_add_case(test_limit, NULL, "limit");
+	aging_add_case(test_leftovers, (void *)true, "leftovers/invalidated");
+	aging_add_case(test_leftovers, (void *)false, "leftovers/abandoned");
+	aging_add_case(test_split, NULL, "split");
+	aging_add_case(test_dirty_log, NULL, "dirty_log/aliases");
+	aging_add_case(test_dirty_log_remap, NULL, "dirty_log/remap");
+	aging_add_case(test_dirty_log_elsewhere, NULL, "dirty_log/elsewhere");
 	aging_add_case(test_lockless, NULL, "lockless");
 	aging_main(argc, argv);
 }
