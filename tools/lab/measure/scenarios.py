@@ -65,7 +65,8 @@ SCENARIOS = (
     # Modelled on public reports.
     Scenario("little-swap", owner="guest", pages=4096, disk=True, swap_max=75, writes=0, laps=3),
     Scenario("merging", "evict", "guest", pages=4096, room=10, disk=True),
-    Scenario("database", "database", pages=4096, room=100, writes=5, laps=6),
+    # Without MGLRU's walk, any kernel swaps the pool in rare spells, which a short run can miss.
+    Scenario("database", "database", pages=4096, room=100, writes=5, laps=12),
     Scenario("low-swappiness", "idle_heap", pages=4096, room=100, swappiness=3,
              pattern="uniform", writes=0),
     Scenario("growing-neighbour", "growing", "guest", pages=4096, room=113, judge_page_ins=True),
