@@ -96,8 +96,9 @@ TESTS = (
          where=_FIRST_DEFAULT, host=_COUNTING),
     _test("lab/measure/harm_test", "'zram/*'", "harm_zram", tap=True, where=_FIRST_DEFAULT,
           host=_COUNTING),
-    _test("lab/measure/harm_test", "'disk/*'", "harm_disk", tap=True, where=_FIRST_DEFAULT,
-          host=replace(_DISK, icount=True)),
+    # Linux 6.12 itself merges no writes to swap, and can be OOM-killed with little of it.
+    _test("lab/measure/harm_test", "'disk/*'", "harm_disk", tap=True,
+          where=replace(_FIRST_DEFAULT, part="evict"), host=replace(_DISK, icount=True)),
     # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
     # other pages of its process make up for them. Without -w 0, a wrong count
     # is only a warning on an x86 that says it is virtual, as QEMU's does.

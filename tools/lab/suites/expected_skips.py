@@ -75,7 +75,8 @@ _BY_FLAVOR = (
 _BY_VERSION = (
     Skip(_ANY, "the series for 6.12 leaves out *", modes=("nested", "fwb"), linuxes=("6.12",),
          why="These modes test only parts that the port does not have."),
-    Skip(("accessed_bits_test", "stage2_unmap_test", "field_kill_arm64", "backings_read_back"),
+    Skip(("accessed_bits_test", "stage2_unmap_test", "field_kill_arm64", "backings_read_back",
+          "harm_disk"),
          "the series for 6.12 leaves out *", linuxes=("6.12",),
          why="These tests are of parts that the port does not have."),
     Skip(_EVICTION, "KVM does not count batches", cases=_COUNT_BATCHES, linuxes=("6.12",),
