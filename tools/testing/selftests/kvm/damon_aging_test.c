@@ -69,7 +69,13 @@ static void start_kdamond(struct aging_mem *mem)
 /* kdamond serves the command between two samples, so this waits for one. */
 static long nr_samples_accessed(void)
 {
-	TEST_ASSERT(!cg_write(KDAMOND, "state", "update_schemes_stats"), "DAMON has stopped");
+	int ret;
+
+	/* kdamond may still hold the lock from the last command. */
+	while ((ret = cg_write(KDAMOND, "state", "update_schemes_stats")) == -EBUSY)
+		usleep(100);
+
+	TEST_ASSERT(!ret, "DAMON has stopped");
 	return cg_read_long(SCHEME, "stats/nr_tried");
 }
 
