@@ -236,6 +236,8 @@ struct trial_result trial_run(const struct trial *wanted)
 
 	trial = wanted;
 	shared = kvm_mmap(sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+	/* QEMU's radix MMU can miss a store's dirty bit, and kswapd would then drop the result. */
+	TEST_ASSERT(!mlock(shared, sizeof(*shared)), "mlock() failed");
 	prepare_host();
 	lseek(log, 0, SEEK_END);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
