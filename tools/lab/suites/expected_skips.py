@@ -41,7 +41,7 @@ _BY_MODE = (
          why="On arm64, only the mode nested gives a guest an EL2."),
     Skip(("harm_zram",), "MGLRU walks no page tables on this CPU", cases=("zram/database",),
          modes=("radix",),
-         why="The unpatched kernel swaps the pool there too, so only make harm can judge it."),
+         why="The unpatched kernel can swap the pool there too, so make harm judges it."),
     Skip(("writers",), "KVM cannot run nested guests here", cases=("nested_guest",), modes=("vhe",),
          why="On arm64, only the mode nested gives a guest an EL2."),
     Skip(("accessed_bits_test",), "smaps leaves out a VM that takes the lock",
