@@ -59,7 +59,7 @@ class Rig(unittest.TestCase):
     def join(self):
         """After an error, the runner does not wait for the other boots."""
         for thread in threading.enumerate():
-            if thread.name.startswith("boot"):
+            if thread.name.startswith("ThreadPoolExecutor"):
                 thread.join()
 
     def enterContext(self, manager):

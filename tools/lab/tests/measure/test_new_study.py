@@ -90,9 +90,7 @@ class Targets(NewStudy):
         with self.assertRaisesRegex(LabError, "WARNING"):
             self.measure()
         self.join()
-        # If the base's boot had not begun by then, there is no run at all.
-        self.assertNotIn({"room": 25}, [params for run in self.saved()
-                                        for params in run.cases("series")])
+        self.assertNotIn({"room": 25}, self.saved()[0].cases("series"))
 
     def test_an_unfinished_run_does_not_stop_the_report(self):
         def hook(boot, command):
