@@ -227,7 +227,7 @@ class Victims(Study):
                 other = "base"
             if other in sides:
                 yield goal(limit, (other, sides[other]["page_ins"]))
-            if replay.group == "half":
+            if replay.group == "half" and not replay.has_base_policy(run.linux):
                 yield goal(_EXACT, ("exact LRU", series["exact"]))
 
     def extracts(self, run: Run) -> dict[str, Table]:

@@ -60,9 +60,6 @@ static void database(const void *unused)
 {
 	struct trial_result r;
 
-	/* Without the walk, the unpatched kernel too swaps some of the pool now and then. */
-	AGING_REQUIRE(aging_supported_features() & LRU_GEN_MM_WALK,
-		      "MGLRU walks no page tables on this CPU");
 	r = run((struct trial) {
 		.owner = OWNER_PROCESS, .room_percent = 100, .write_percent = 5, .laps = 6,
 	}, "database");

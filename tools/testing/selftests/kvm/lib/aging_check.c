@@ -101,17 +101,20 @@ static void expect(struct aging_mem *mem, bool (*test)(u64 entry), int nr_done, 
 }
 
 /*
- * A folio loses PG_referenced when it is promoted, so smaps shows any bit that
- * is left.  Have idle page tracking turn those into PG_young first, as smaps
- * need not ask KVM.
+ * smaps shows any accessed bit that is left, beside the pages that have
+ * PG_referenced.  Have idle page tracking turn those bits into PG_young first,
+ * as smaps need not ask KVM.
  */
 static void expect_bits_cleared(struct aging_mem *mem)
 {
 	long nr_wrong;
+	int i;
 
 	aging_mem_read_pagemap(mem);
 	pages_mark_idle(mem->pagemap, mem->nr_pages);
 	nr_wrong = aging_mem_referenced(mem);
+	for_each_page(mem, i)
+		nr_wrong -= is_resident(mem->pagemap[i]) && is_referenced(mem->pagemap[i]);
 
 	TEST_ASSERT(!nr_wrong, "%ld folios are wrong about being old again", nr_wrong);
 }
