@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The alternative texts of patches, as this repository stores them.
 
-patches/VERSION/alternatives/RELEASE/SLUG.diff is
+The one for TOPIC/NN-NAME.patch is TOPIC/alternatives/RELEASE/NN-NAME.diff:
 
     For: the patch's subject
     Replaces: path/of/a/file DIGEST
@@ -27,7 +27,7 @@ _FORMAT = re.compile(r"For: (.+)\n((?:Replaces: .+ \w+\n)+)(?:Only-for: (\w+)\n)
 
 
 def _paths(repo: Path, linux: Linux) -> list[Path]:
-    return sorted((repo / linux.folder).glob("alternatives/*/*.diff"))
+    return sorted((repo / linux.folder).rglob("alternatives/*/*.diff"))
 
 
 def load(repo: Path, linux: Linux) -> list[Alternative]:
@@ -47,8 +47,9 @@ def load(repo: Path, linux: Linux) -> list[Alternative]:
     return sorted(found, key=lambda other: -linuxes.sublevel(other.release))
 
 
-def path_of(linux: Linux, patch: Patch, release: str) -> str:
-    return f"{linux.folder}/alternatives/{release}/{patch.slug}.diff"
+def path_of(patch: Patch, release: str) -> str:
+    stored = Path(patch.stored_at)
+    return f"{stored.parent}/alternatives/{release}/{stored.stem}.diff"
 
 
 def as_file(other: Alternative) -> File:
@@ -62,7 +63,7 @@ def as_file(other: Alternative) -> File:
 def as_files(repo: Path, linux: Linux, patches: list[Patch]) -> Files:
     """What to write, so that the alternatives of these patches are the only ones."""
     gone: Files = dict.fromkeys(str(path.relative_to(repo)) for path in _paths(repo, linux))
-    return {**gone, **{path_of(linux, patch, other.release): as_file(other)
+    return {**gone, **{path_of(patch, other.release): as_file(other)
                        for patch in patches for other in patch.alternatives}}
 
 

@@ -11,6 +11,7 @@ from ..core.files import File
 from ..core.proc import decode, encode
 
 COVER = "cover: "
+_ARTICLES = ("a", "an", "the")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Patch:
-    """A patch, or the cover letter that starts a group of them."""
+    """A patch, or the cover letter that starts a topic."""
 
     author: str
     subject: str
@@ -41,6 +42,7 @@ class Patch:
     edits: str = ""    # the diff of files that exist before it
     adds: dict[str, File] = field(default_factory=dict)
     alternatives: tuple[Alternative, ...] = ()
+    stored_at: str = field(default="", compare=False)    # its path in the repository
 
     @property
     def is_cover(self) -> bool:
@@ -54,6 +56,13 @@ class Patch:
     def slug(self) -> str:
         words = re.findall(r"\w+", self.title, re.ASCII)
         return "-".join(words).lower()[:64].rstrip("-") or "patch"
+
+    @property
+    def short_name(self) -> str:
+        """Its subject, less the subsystem and the articles."""
+        phrase = self.title.rpartition(": ")[2].lower().replace("'s ", " ").replace("'", "")
+        words = re.findall(r"\w+", phrase, re.ASCII)
+        return "-".join(word for word in words if word not in _ARTICLES)[:128] or "patch"
 
     @property
     def message(self) -> str:

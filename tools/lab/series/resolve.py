@@ -78,7 +78,7 @@ def _store(settings: Settings, tree: Path, pristine: Source, misfit: fit.Misfit)
     if not other.edits:
         found = files.read_all(pristine.path, needed)
         other = replace(other, only_for=fit.fingerprint(found, list(needed)))
-    path = alternatives.path_of(settings.linux, patch, pristine.version)
+    path = alternatives.path_of(patch, pristine.version)
     files.write(settings.repo / path, alternatives.as_file(other))
     cache.remove(tree)
     print(f"Wrote {path}")
@@ -101,6 +101,6 @@ def main(settings: Settings) -> int:
     print(f"'{misfit.patch.subject}' is partly applied in {tree}. These hunks are left:",
           *sorted(tree.rglob("*.rej")), sep="\n  ")
     for other in misfit.patch.alternatives:
-        print("As a guide:", alternatives.path_of(settings.linux, misfit.patch, other.release))
+        print("As a guide:", alternatives.path_of(misfit.patch, other.release))
     raise LabError("there is a conflict: make those changes by hand, delete the .rej files, "
                    "and run this again")

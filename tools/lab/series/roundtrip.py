@@ -144,7 +144,7 @@ def export(settings: Settings) -> int:
         raise LabError(f"{tree} has no commit on top of 'base'")
     force = settings[variables.FORCE]
     try:
-        old = stored.load(settings.repo, linux) if stored.listed(settings.repo, linux) else []
+        old = stored.load(settings.repo, linux) if stored.folders(settings.repo, linux) else []
     except LabError:
         if not force:
             raise

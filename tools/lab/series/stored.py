@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The series as this repository stores it.
 
-patches/VERSION/series lists patches and cover letters in order. A patch is
+Each topic is a folder, patches/VERSION/TOPIC/, of 00-cover.txt and NN-NAME.patch.
+patches/VERSION/series has their order, and any that it omits come last. A patch is
 
     From: Name <email>
     Subject: one line
@@ -15,7 +16,8 @@ patches/VERSION/series lists patches and cover letters in order. A patch is
 and the files that it adds are kept whole at those paths in the repository, as
 the whole series leaves them: undoing the later patches gives what it adds.
 Those of another version than the main one are under patches/VERSION/.
-Nothing in it depends on a commit's hash, date or position.
+Nothing in it depends on a commit's hash, date or position. NAME is made of the
+subject when a patch is new, and then stays, as does one that was given by hand.
 
 patches/VERSION/base names the pinned release, which the patches fit exactly.
 """
@@ -28,11 +30,13 @@ from ..core import files, linuxes
 from ..core.files import File, Files
 from ..core.linuxes import MAIN, Linux
 from ..core.proc import LabError, decode, encode
-from . import alternatives, replay
+from . import alternatives, replay, topics
 from .hunks import Conflict
 from .patch import COVER, Patch
 
 _FORMAT = re.compile(r"From: (.+ <.*>)\nSubject: (.+)\n(?:\n((?s:.*)))?")
+_COVER_FILE = "00-cover.txt"
+_PATCH_FILE = re.compile(r"(\d+)-(.+)\.patch")
 _NOT_KERNEL = (".ci/", ".git/", "docs/", "patches/", "tools/lab/")
 
 
@@ -51,18 +55,17 @@ def _read(repo: Path, name: str) -> File | None:
     return file
 
 
-def _parse(repo: Path, linux: Linux, name: str) -> Patch:
+def _parse(repo: Path, where: str) -> Patch:
     """The files that it adds are left empty."""
-    where = f"{linux.folder}/{name}"
     stored = _read(repo, where)
     if stored is None:
-        raise LabError(f"{where} is in the series but does not exist")
+        raise LabError(f"{where} is not a file")
     match = _FORMAT.fullmatch(decode(stored.data))
     if not match:
         raise LabError(f"{where} does not start with From: and Subject:")
     author, subject, rest = match.groups("")
     if subject.startswith(COVER):
-        return Patch(author, subject, rest)
+        return Patch(author, subject, rest, stored_at=where)
     match = re.fullmatch(r"((?s:.*?))^---\n((?:Adds: .+\n)*)\n?((?s:.*))",
                          rest, re.M)
     if not match:
@@ -71,14 +74,45 @@ def _parse(repo: Path, linux: Linux, name: str) -> Patch:
     for path in adds:
         if not can_hold(path):
             raise LabError(f"{where} adds {path}, which has no place here")
-    return Patch(author, subject, match[1], match[3], adds)
+    return Patch(author, subject, match[1], match[3], adds, stored_at=where)
 
 
-def listed(repo: Path, linux: Linux = MAIN) -> list[str]:
-    index = repo / linux.folder / "series"
-    lines = index.read_text().splitlines() if index.exists() else []
-    return [line for line in map(str.strip, lines)
-            if line and not line.startswith("#")]
+def folders(repo: Path, linux: Linux = MAIN) -> list[str]:
+    """The topics' folders, in order."""
+    root = repo / linux.folder
+    index = files.read(root / "series")
+    lines = map(str.strip, decode(index.data).splitlines()) if index else ()
+    listed = [line for line in lines if line and not line.startswith("#")]
+    present = [str(cover.parent.relative_to(root)) for cover in root.rglob(_COVER_FILE)]
+    return list(dict.fromkeys([*listed, *sorted(present)]))
+
+
+def _in_folder(repo: Path, folder: str) -> list[Patch]:
+    """The cover letter and the patches of a topic."""
+    numbered = []
+    for path in (repo / folder).glob("[!.]*.patch"):
+        match = _PATCH_FILE.fullmatch(path.name)
+        if not match:
+            raise LabError(f"{folder}/{path.name} has no number: name it such as 01-{path.name}")
+        numbered.append((int(match[1]), path.name))
+    names = [name for _, name in sorted(numbered)]
+    if (repo / folder / _COVER_FILE).exists():
+        names.insert(0, _COVER_FILE)
+    return [_parse(repo, f"{folder}/{name}") for name in names]
+
+
+def _texts(repo: Path, linux: Linux) -> list[Patch]:
+    """The series, with the files that it adds left empty."""
+    patches = []
+    for name in folders(repo, linux):
+        folder = f"{linux.folder}/{name}"
+        found = _in_folder(repo, folder)
+        if not found:
+            raise LabError(f"{folder} is in the series, but is not a folder of patches")
+        patches += found
+        if topics.of(patches)[-1].name != name:
+            raise LabError(f"{folder} must have a {_COVER_FILE} with the line 'Topic: {name}'")
+    return patches
 
 
 def pin(repo: Path, linux: Linux = MAIN) -> str | None:
@@ -109,9 +143,9 @@ def _rewind(patches: list[Patch], final: Files) -> list[Patch]:
 
 
 def load(repo: Path, linux: Linux = MAIN) -> list[Patch]:
-    patches = [_parse(repo, linux, name) for name in listed(repo, linux)]
+    patches = _texts(repo, linux)
     if not patches:
-        raise LabError(f"{linux.folder}/series lists no patch")
+        raise LabError(f"{linux.folder}/series lists no topic")
     final = {name: _read(repo, linux.new_files + name) for patch in patches for name in patch.adds}
     try:
         patches = _rewind(patches, final)
@@ -125,24 +159,31 @@ def load(repo: Path, linux: Linux = MAIN) -> list[Patch]:
     return alternatives.attach(patches, alternatives.load(repo, linux))
 
 
+def _with_paths(topic: topics.Topic, linux: Linux, old: list[Patch]) -> list[Patch]:
+    """A topic's commits, each with the path at which to store it."""
+    known = {patch.subject: match[2] for patch in old
+             if (match := _PATCH_FILE.fullmatch(Path(patch.stored_at).name))}
+    names = [f"{number:02}-{known.get(patch.subject, patch.short_name)}.patch"
+             for number, patch in enumerate(topic.patches, 1)]
+    if topic.commits[0].is_cover:
+        names.insert(0, _COVER_FILE)
+    return [replace(patch, stored_at=f"{linux.folder}/{topic.name}/{name}")
+            for patch, name in zip(topic.commits, names)]
+
+
 def store(repo: Path, patches: list[Patch], linux: Linux, release: str) -> list[str]:
     """Replace the stored series, its alternatives and its pin. Return the paths that changed."""
+    old = [patch for name in folders(repo, linux)
+           for patch in _in_folder(repo, f"{linux.folder}/{name}")]
+    series = topics.of(patches)
+    patches = [patch for topic in series for patch in _with_paths(topic, linux, old)]
     new = {linux.new_files + name: file for name, file in replay.added_files(patches).items()}
-    index = ""
-    for patch in patches:
-        suffix = ".cover" if patch.is_cover else ".patch"
-        name, count = patch.slug + suffix, 1
-        while f"{linux.folder}/{name}" in new:
-            count += 1
-            name = f"{patch.slug}-{count}{suffix}"
-        new[f"{linux.folder}/{name}"] = File(encode(patch.text))
-        index += f"\n{name}\n" if patch.is_cover and index else f"{name}\n"
-    new[f"{linux.folder}/series"] = File(encode(index))
+    new |= {patch.stored_at: File(encode(patch.text)) for patch in patches}
+    new[f"{linux.folder}/series"] = File(encode("".join(f"{topic.name}\n" for topic in series)))
     new[f"{linux.folder}/base"] = File(encode(f"{release}\n"))
     new |= alternatives.as_files(repo, linux, patches)
-    for name in listed(repo, linux):
-        for path in (f"{linux.folder}/{name}",
-                     *(linux.new_files + each for each in _parse(repo, linux, name).adds)):
+    for patch in old:
+        for path in (patch.stored_at, *(linux.new_files + name for name in patch.adds)):
             new.setdefault(path, None)
     changed = [name for name, file in new.items()
                if files.read(repo / name) != file]

@@ -39,12 +39,18 @@ KERNEL = {
     ".gitignore": "*.o\n\n#\n# Debian packaging\n#\n/*\n!/debian/\n"}
 
 AUTHOR = "Zoë Author <zoe@example.org>"
+
+
+def cover(title, text, topic, needs=""):
+    needs = f"Needs: {needs}\n" if needs else ""
+    return f"From: {AUTHOR}\nSubject: cover: {title}\n\n{text}\n\nTopic: {topic}\n{needs}Tree: mm\n"
+
+
 SERIES = {
     "patches/7.3/base": "7.3.8\n",
-    "patches/7.3/series": ("fixes.cover\nmm-fix-a.patch\n\n"
-                           "feature.cover\nmm-add-new.patch\n"),
-    "patches/7.3/fixes.cover": f"From: {AUTHOR}\nSubject: cover: Fixes\n\nWhy fix.\n",
-    "patches/7.3/mm-fix-a.patch": f"""\
+    "patches/7.3/series": "fixes\nfeature\n",
+    "patches/7.3/fixes/00-cover.txt": cover("Fixes", "Why fix.", "fixes"),
+    "patches/7.3/fixes/01-fix-a.patch": f"""\
 From: {AUTHOR}
 Subject: mm: fix a
 
@@ -60,8 +66,8 @@ diff --git a/mm/a.c b/mm/a.c
  int a2;
  int a3;
 """,
-    "patches/7.3/feature.cover": f"From: {AUTHOR}\nSubject: cover: Feature\n\nWhy, naïvely.\n",
-    "patches/7.3/mm-add-new.patch": f"""\
+    "patches/7.3/feature/00-cover.txt": cover("Feature", "Why, naïvely.", "feature", "fixes"),
+    "patches/7.3/feature/01-add-new.patch": f"""\
 From: {AUTHOR}
 Subject: mm: add new
 

@@ -56,13 +56,12 @@ class Steps(LabTest):
             self.assertTrue(out.endswith("1 passed, 1 failed, 0 skipped\n"), out)
 
     def test_a_patch_that_needs_a_later_one(self):
-        patch = self.repo / "patches/7.3/mm-fix-a.patch"
+        patch = self.repo / "patches/7.3/fixes/01-fix-a.patch"
         patch.write_text(patch.read_text().replace("int fixed;", "int fixed = later;"))
-        put(self.repo, {"patches/7.3/series": "mm-fix-a.patch\n"})
         self.assertRegex(self.check("patch-01")[1], "FAIL .*mm/a.c:1:.* 'later' undeclared")
 
     def test_a_function_that_only_a_later_patch_defines(self):
-        patch = self.repo / "patches/7.3/mm-fix-a.patch"
+        patch = self.repo / "patches/7.3/fixes/01-fix-a.patch"
         patch.write_text(patch.read_text().replace(
             "int fixed;", "int later(void); int fixed(void) { return later(); }"))
         put(self.repo, {"mm/new.c": "int later(void) { return 0; }\n"})
@@ -71,7 +70,7 @@ class Steps(LabTest):
         self.assertIn("PASS series patch-02-x86", out)
 
     def test_git_am_would_lose_a_part_of_the_subject(self):
-        patch = self.repo / "patches/7.3/mm-fix-a.patch"
+        patch = self.repo / "patches/7.3/fixes/01-fix-a.patch"
         patch.write_text(patch.read_text().replace("Subject: ", "Subject: [v2] "))
         self.assertIn("git am changes the author or the message of '[v2] mm: fix a'",
                       self.check("git-am")[1])

@@ -51,7 +51,7 @@ class Dist(LabTest):
                              b"See modes (docs/modes.md#x), [below](#y).\n")
 
     def test_a_group_that_is_held_back_is_left_out(self):
-        cover = self.repo / "patches/7.3/feature.cover"
+        cover = self.repo / "patches/7.3/feature/00-cover.txt"
         cover.write_text(cover.read_text().replace("Feature", "Do not send yet: a reproducer"))
         with tarfile.open(self.dist()) as tar:
             whole = b"".join(tar.extractfile(each).read() for each in tar if each.isfile())

@@ -123,7 +123,7 @@ class Apply(LabTest):
     @unittest.skipIf(os.geteuid(), "only root can give a tree away")
     def test_owners_are_kept(self):
         put(self.repo, {"mm/deep/er.c": ""})
-        patch = self.repo / "patches/7.3/mm-add-new.patch"
+        patch = self.repo / "patches/7.3/feature/01-add-new.patch"
         patch.write_text(patch.read_text().replace("Adds:", "Adds: mm/deep/er.c\nAdds:"))
         os.chown(self.source / "mm", 11, 12)
         os.chown(self.source / "mm/a.c", 13, 14)
@@ -203,7 +203,7 @@ class AllOrNothing(LabTest):
 
     def test_the_last_write_fails(self):
         put(self.repo, {"lib/deep/early.c": ""})
-        patch = self.repo / "patches/7.3/mm-add-new.patch"
+        patch = self.repo / "patches/7.3/feature/01-add-new.patch"
         patch.write_text(patch.read_text().replace("Adds:", "Adds: lib/deep/early.c\nAdds:"))
         for kernel in (self.source, self.git_kernel()):
             put(kernel, {"mm/new.c/precious": "x"})
@@ -216,7 +216,7 @@ class AllOrNothing(LabTest):
                 self.skipTest("root cannot give up its right to write anywhere")
             self.program("make", f'exec {drop} {shutil.which("make")} "$@"')
         put(self.repo, {"zz/last.c": ""})
-        patch = self.repo / "patches/7.3/mm-add-new.patch"
+        patch = self.repo / "patches/7.3/feature/01-add-new.patch"
         patch.write_text(patch.read_text().replace("Adds:", "Adds: zz/last.c\nAdds:"))
         for kernel in (self.source, self.git_kernel()):
             (kernel / "zz").mkdir(0o555)

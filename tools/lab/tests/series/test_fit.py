@@ -76,11 +76,11 @@ class LessContext(FitTest):
         self.commit(self.tree, "mm: twin", {"mm/c.c": BLOCK + "-\n" + BLOCK.replace("0", "zero")})
         self.commit(self.tree, "mm: one", {"mm/c.c": EDITED + "-\n" + BLOCK.replace("0", "zero")})
         self.make("export")
-        self.assertIn("\n line 0\n", (self.repo / "patches/7.3/mm-one.patch").read_text())
+        self.assertIn("\n line 0\n", (self.repo / "patches/7.3/feature/04-one.patch").read_text())
         self.applied(self.source)
 
     def test_the_labs_own_patches(self):
-        patch = self.repo / "patches/7.3/mm-edit.patch"
+        patch = self.repo / "patches/7.3/feature/02-edit.patch"
         before = {"mm/b.c": File(BLOCK.replace("line 2", "two").encode())}
         self.assertEqual(replay.on_top(self.source, before, [patch])["mm/b.c"].data.decode(),
                          EDITED.replace("line 2", "two"))
@@ -92,7 +92,7 @@ class Alternatives(FitTest):
     def setUp(self):
         super().setUp()
         self.other = self.release(THEIRS)
-        self.stored = self.repo / "patches/7.3/alternatives/7.3.9/mm-edit.diff"
+        self.stored = self.repo / "patches/7.3/feature/alternatives/7.3.9/02-edit.diff"
 
     def amend(self, subject, contents):
         self.commit(self.tree, subject, contents, "--amend")

@@ -6,12 +6,14 @@ import subprocess
 from lab.core import platforms
 from lab.core.settings import Settings
 from lab.suites import catalog, tap
-from lab.tests.fake import A_C, AUTHOR, KERNEL, MAKEFILE, SERIES, LabTest, put, snapshot
+from lab.tests.fake import A_C, AUTHOR, KERNEL, MAKEFILE, SERIES, LabTest, cover, put, snapshot
 
 OLD = MAKEFILE.replace("VERSION = 7\nPATCHLEVEL = 3", "VERSION = 6\nPATCHLEVEL = 12")
 PORT = {"patches/6.12/base": "6.12.8\n",
-        "patches/6.12/series": "mm-port.patch\n",
-        "patches/6.12/mm-port.patch": f"From: {AUTHOR}\nSubject: mm: port\n\n---\nAdds: mm/new.c\n",
+        "patches/6.12/series": "port\n",
+        "patches/6.12/port/00-cover.txt": cover("Port", "Why.", "port"),
+        "patches/6.12/port/01-port.patch":
+            f"From: {AUTHOR}\nSubject: mm: port\n\n---\nAdds: mm/new.c\n",
         "patches/6.12/mm/new.c": "int ported;\n"}
 
 
@@ -50,7 +52,7 @@ class Linuxes(LabTest):
         self.make("export")
         changed = {name for name, data in snapshot(self.repo).items() if before.get(name) != data}
         self.assertEqual(changed, {f"patches/6.12/{name}" for name in (
-            "series", "mm-more.patch", "mm/new.c", "mm/other.c")})
+            "port/02-more.patch", "mm/new.c", "mm/other.c")})
         self.assertEqual((self.repo / "mm/new.c").read_text(), SERIES["mm/new.c"])
 
     def test_what_is_left_out_skips_and_says_so(self):

@@ -3,7 +3,7 @@
 
 import shutil
 
-from lab.tests.fake import A_C, PATCHED_A_C, SERIES, LabTest, put, snapshot
+from lab.tests.fake import A_C, PATCHED_A_C, SERIES, LabTest, cover, put, snapshot
 
 
 class RoundTrip(LabTest):
@@ -30,8 +30,9 @@ class RoundTrip(LabTest):
         self.commit(self.tree, "mm: move the lines",
                     {"mm/a.c": A_C.replace("a0", "fixed").replace("a20;", "a20;\nint x;")})
         self.git(self.tree, "cherry-pick", "--allow-empty", *rest)
-        self.assertIn("2 files changed", self.make("export"))
-        self.assertEqual(self.stored("mm-add-new.patch"), SERIES["patches/7.3/mm-add-new.patch"])
+        self.assertIn("1 files changed", self.make("export"))
+        self.assertEqual(self.stored("feature/01-add-new.patch"),
+                         SERIES["patches/7.3/feature/01-add-new.patch"])
 
     def test_stale_line_numbers_cannot_mislead(self):
         block = "".join(f"line {number}\n" for number in range(9))
@@ -60,7 +61,7 @@ class RoundTrip(LabTest):
         self.git(self.tree, "reset", "--hard", "HEAD~2")
         self.make("export")
         self.assertFalse((self.repo / "mm").exists())
-        self.assertFalse((self.repo / "patches/7.3/mm-add-new.patch").exists())
+        self.assertFalse((self.repo / "patches/7.3/feature/01-add-new.patch").exists())
 
     def test_export_refuses_what_it_cannot_store(self):
         for message, contents, error in (
@@ -99,6 +100,11 @@ class RoundTrip(LabTest):
         self.assertEqual((self.repo / "mm/new.c").read_text(), "pulled\n")
 
     def test_a_tree_that_the_first_release_made_is_still_in_step(self):
+        for name in ("fixes", "feature"):
+            path = self.repo / f"patches/7.3/{name}/00-cover.txt"
+            path.write_text(path.read_text().partition("\nTopic:")[0])
+        shutil.rmtree(self.tree)
+        self.make("tree")
         (self.tree / ".git/kvm-aging-series").write_text(
             "7432ae02a0c1f1e946d9148a0595a8937fda70935d56b0ab0416aa9319166db6")
         self.commit(self.tree, "mm: more", {"mm/b.c": "more\n"})
@@ -106,6 +112,52 @@ class RoundTrip(LabTest):
 
     def test_tree_leaves_other_folders_alone(self):
         self.refused("not a git tree", "tree", f"TREE={self.bin}", unchanged=self.bin)
+
+
+class Folders(LabTest):
+    def setUp(self):
+        super().setUp()
+        self.make("tree")
+        self.root = self.repo / "patches/7.3"
+
+    def names(self, folder):
+        return sorted(path.name for path in (self.root / folder).iterdir())
+
+    def test_a_new_topic_is_a_folder_of_whole_names(self):
+        self.commit(self.tree, "cover: More\n\nTopic: more/x86\nNeeds: fixes")
+        self.commit(self.tree, "KVM: x86/mmu: Don't let the MMU mode change under a guest's "
+                    "memslot while it ages", {"mm/b.c": "more\n"})
+        self.make("export")
+        self.assertEqual(self.names("more/x86"), [
+            "00-cover.txt", "01-dont-let-mmu-mode-change-under-guest-memslot-while-it-ages.patch"])
+        self.assertEqual((self.root / "series").read_text(), "fixes\nfeature\nmore/x86\n")
+
+    def test_a_name_that_was_given_by_hand_stays(self):
+        (self.root / "fixes/01-fix-a.patch").rename(self.root / "fixes/7-mine.patch")
+        self.make("export")
+        self.assertEqual(self.names("fixes"), ["00-cover.txt", "01-mine.patch"])
+
+    def test_a_folder_that_the_index_omits_comes_last(self):
+        put(self.root, {"series": "fixes\n"})
+        self.assertIn("Applied 2 patches", self.make("apply", f"KERNEL={self.source}"))
+
+    def test_a_bad_cover_is_not_exported(self):
+        for lines, error in (("Topic: ../up", "cannot have the topic '../up'"),
+                             ("Topic: base", "cannot have the topic 'base'"),
+                             ("Topic: a\nTopic: b", "cannot have the topic 'a, b'"),
+                             ("Topic: fixes", "starts the topic fixes a second time"),
+                             ("Topic: a\nNeeds: fix", "needs fix, which is not a topic before")):
+            self.commit(self.tree, f"cover: More\n\n{lines}")
+            self.refused(error, "export")
+            self.git(self.tree, "reset", "--hard", "HEAD^")
+
+    def test_a_bad_folder_is_named(self):
+        put(self.root, {"copy/00-cover.txt": cover("Copy", "Why.", "other")})
+        self.refused("7.3/copy must have a 00-cover.txt with the line 'Topic: copy'", "kernel")
+        put(self.root, {"fixes/stray.patch": ""})
+        self.refused("fixes/stray.patch has no number", "kernel")
+        put(self.root, {"series": "absent\n"})
+        self.refused("7.3/absent is in the series, but is not a folder", "kernel")
 
 
 class LaterEdits(LabTest):
