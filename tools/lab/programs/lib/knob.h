@@ -5,6 +5,7 @@
 #include "knob_util.h"
 
 #define KNOB_KSM		"/sys/kernel/mm/ksm/"
+#define KNOB_THP		"/sys/kernel/mm/transparent_hugepage/"
 #define KNOB_LAB		"/sys/module/lab/parameters/"
 
 long knob_vmstat(const char *key);

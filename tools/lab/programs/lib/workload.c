@@ -166,7 +166,8 @@ static void enter_memcg(struct workload *w)
 /* memory.stat lags behind, so count the huge mappings themselves. */
 size_t workload_thp_bytes(void)
 {
-	return knob_read_key("/proc/self/smaps_rollup", "AnonHugePages:") * 1024;
+	return (knob_read_key("/proc/self/smaps_rollup", "AnonHugePages:") +
+		knob_read_key("/proc/self/smaps_rollup", "ShmemPmdMapped:")) * 1024;
 }
 
 /* Create the owner and map the memory, but touch none of it and enter no memcg. */

@@ -17,6 +17,11 @@
  * Under kswapd there is no limit, and the rest of the host's memory is locked.
  * The room then differs by a few percent from run to run, so compare the kernels
  * with each other and not with the exact LRU.
+ *
+ * Huge pages need a method of their own, -H, with THP on or off. A limit that is
+ * set at once would evict half of them before any is used, and a short run hides
+ * the steady state. So the room shrinks in four steps during the first sixth of
+ * a trace that is three times as long.
  */
 #include <fcntl.h>
 #include <getopt.h>
@@ -33,9 +38,15 @@
 #include "lib/accesses.h"
 #include "lib/evictions.h"
 #include "lib/peer.h"
+#include "lib/reach.h"
 #include "lib/room.h"
 
 #define DEFAULT_PAGES	4096
+
+/* For -H. */
+#define MIN_HUGE_PAGES		24
+#define HUGE_ACCESSES_PER_PAGE	36
+#define SHRINK_STEPS		4
 
 /* An access that hits the emulator's TLB sets no accessed bit: empty it this often. */
 #define BURST		512
@@ -44,6 +55,9 @@
 #define STREAM_PERIOD	4
 
 enum backing { ANON, SHMEM, MMAP, READ, MIXED, NONE };
+
+/* What keeps the memory within its room. */
+enum pressure { MEMORY_MAX, KSWAPD, MEMORY_RECLAIM };
 
 static const char * const backing_names[] = { "anon", "shmem", "mmap", "read", "mixed" };
 
@@ -56,7 +70,8 @@ static struct {
 } burst;
 
 static enum backing backing, stream = NONE;
-static bool stream_loops;
+static enum pressure pressure;
+static bool stream_loops, huge_method;
 static struct accesses trace;
 static int disk = -1;
 static char *disk_map, *new_memory;
@@ -116,7 +131,8 @@ static void run_burst(struct workload *w, const u32 *pages, size_t first, size_t
 	} else {
 		access_pages();
 	}
-	w->nr_touches += burst.write * burst.length;
+	if (burst.write)
+		w->nr_touches += burst.length;
 }
 
 static void touch_all(struct workload *w)
@@ -148,6 +164,20 @@ static long resident(struct workload *w)
 {
 	return room_resident(w->mem, w->nr_pages) +
 	       (backing == MIXED ? room_resident(disk_map, w->nr_pages) : 0);
+}
+
+/* @nr_pages is 0 for the default. A recorded trace has its own size. */
+static void create_trace(const char *name, size_t nr_pages, int seed)
+{
+	if (!huge_method) {
+		trace = accesses_create(name, nr_pages ?: DEFAULT_PAGES, seed);
+		return;
+	}
+
+	if (!nr_pages)
+		nr_pages = max_t(size_t, DEFAULT_PAGES, MIN_HUGE_PAGES * huge_page_pages());
+	trace = accesses_create_long(name, nr_pages, seed, HUGE_ACCESSES_PER_PAGE);
+	trace.nr_pages = align_up(trace.nr_pages, huge_page_pages());
 }
 
 static void create(struct workload *w)
@@ -213,36 +243,66 @@ static void finish_neighbour(pid_t pid)
 	TEST_ASSERT(waitpid(pid, &status, 0) == pid && !status, "The neighbour failed");
 }
 
-/* The first third warms up. Leave the figures in @result. */
-static void replay(struct workload *w, char *result, size_t size)
+/* Before the burst at @time, take the steps towards @room that are due. */
+static void shrink(struct workload *w, size_t time, long room)
+{
+	long step_pages = (trace.nr_pages - room) / SHRINK_STEPS;
+	size_t step_time = trace.length / 6 / SHRINK_STEPS;
+	static int steps;
+
+	if (steps < SHRINK_STEPS && time >= (steps + 1) * step_time) {
+		steps++;
+		if (pressure == KSWAPD)
+			room_take_from_host(w->memcg, step_pages);
+		else if (pressure == MEMORY_MAX)
+			room_set_max(w->memcg, trace.nr_pages - steps * step_pages);
+	}
+	if (steps && pressure == MEMORY_RECLAIM)
+		room_reclaim_to(w->memcg, trace.nr_pages - steps * step_pages);
+}
+
+/* The first third warms up. Print the figures of the rest. */
+static void replay(struct workload *w, long room)
 {
 	size_t warm = trace.length / 3 / BURST * BURST, time;
 	size_t period = ((trace.length - warm) / BURST / ROOM_SAMPLES + 1) * BURST;
-	long room = 0, samples = 0, count = 0;
-	u64 start = 0;
+	long resident_sum = 0, samples = 0, page_ins = 0;
+	struct reach reach;
+	u64 elapsed = 0;
 
+	reach_start(&reach);
 	for (time = 0; time < trace.length; time += BURST) {
+		u64 start;
+
 		if (time == warm) {
-			count = -host_page_ins();
-			start = host_now();
+			page_ins = -host_page_ins();
+			elapsed = 0;
 		}
 
+		start = host_now();
+		if (huge_method)
+			shrink(w, time, room);
 		run_burst(w, trace.pages, time, trace.length);
 		if (stream != NONE)
 			run_stream(time);
 		room_flush_stats(w->memcg);
+		elapsed += host_now() - start;
 
 		if (time >= warm && !((time - warm) % period)) {
-			room += resident(w);
+			resident_sum += resident(w);
 			samples++;
+			if (huge_method)
+				reach_sample(&reach, w, &trace, time, BURST);
 		}
 	}
+	page_ins += host_page_ins();
 
-	start = host_now() - start;
-	count += host_page_ins();
 	room_give_back(w->memcg);
-	snprintf(result, size, " page_ins=%ld exact=%ld room=%ld time_us=%lu", count,
-		 accesses_lru_misses(&trace, room / samples, warm), room / samples, start / 1000);
+	printf("victims: page_ins=%ld exact=%ld room=%ld time_us=%lu", page_ins,
+	       accesses_lru_misses(&trace, resident_sum / samples, warm), resident_sum / samples,
+	       elapsed / 1000);
+	if (huge_method)
+		reach_print(&reach, w, &trace);
 }
 
 /* Replay up to access number @end, and count nothing. */
@@ -293,6 +353,8 @@ static void help(const char *name)
 	      "  -w          warm up with a whole replay more\n"
 	      "  -d DEVICE   a block device to overwrite\n"
 	      "  -k          lock the host's memory, and set no limit\n"
+	      "  -H          the method for huge pages, to run with and without -t\n"
+	      "  -R          with -H: write to memory.reclaim after each burst, and set no limit\n"
 	      "  -i          with -k: share the room with an idle owner of the same size\n"
 	      "  -x reclaim|pageout|max  count KVM's flushes instead, with memory.reclaim,\n"
 	      "              MADV_PAGEOUT, or a third of the trace under memory.max\n",
@@ -302,27 +364,30 @@ static void help(const char *name)
 
 int main(int argc, char *argv[])
 {
-	struct workload w = { .nr_pages = DEFAULT_PAGES };
-	bool kswapd = false, idle = false, settle = false;
+	bool idle = false, settle = false;
 	int opt, seed = 1, percent = 50;
+	struct workload w = {};
 	const char *way = NULL;
 	pid_t neighbour = 0;
-	char result[128];
 	long room;
 
-	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:ikLr:s:S:wx:")) != -1) {
+	while ((opt = getopt(argc, argv, WORKLOAD_OPTIONS "b:d:HikLr:Rs:S:wx:")) != -1) {
 		if (opt == 'b')
 			backing = workload_parse_name("backing", optarg, backing_names);
 		else if (opt == 'd')
 			disk = open_path_or_exit(optarg, O_RDWR | O_EXCL);
+		else if (opt == 'H')
+			huge_method = true;
 		else if (opt == 'i')
 			idle = true;
 		else if (opt == 'k')
-			kswapd = true;
+			pressure = KSWAPD;
 		else if (opt == 'L')
 			stream_loops = true;
 		else if (opt == 'r')
 			percent = atoi_positive("The room", optarg);
+		else if (opt == 'R')
+			pressure = MEMORY_RECLAIM;
 		else if (opt == 's')
 			seed = atoi_positive("The seed", optarg);
 		else if (opt == 'S')
@@ -334,13 +399,17 @@ int main(int argc, char *argv[])
 		else if (!workload_parse_option(&w, opt, optarg))
 			help(argv[0]);
 	}
-	if (optind != argc - 1 || (idle && !kswapd) || (way && kswapd) ||
+	if (optind != argc - 1 || (idle && pressure != KSWAPD) || (way && pressure != MEMORY_MAX) ||
+	    (pressure == MEMORY_RECLAIM && !huge_method) ||
+	    (huge_method && (idle || settle || way || backing >= MMAP || percent >= 100)) ||
 	    stream == SHMEM || stream == MIXED ||
 	    (disk < 0 && (backing >= MMAP || stream == MMAP || stream == READ)))
 		help(argv[0]);
 
+	if (huge_method)
+		huge_enable();
 	fork_from_peer();
-	trace = accesses_create(argv[optind], w.nr_pages, seed);
+	create_trace(argv[optind], w.nr_pages, seed);
 	if (disk >= 0)
 		disk_map = kvm_mmap(lseek(disk, 0, SEEK_END), PROT_READ, MAP_SHARED, disk);
 	if (stream == ANON)
@@ -358,15 +427,13 @@ int main(int argc, char *argv[])
 		return KSFT_PASS;
 	}
 
-	if (kswapd)
-		room_take_from_host(w.memcg, trace.nr_pages * (1 + idle) - room);
-	else
+	if (!huge_method && pressure == KSWAPD)
+		room_take_from_host(w.memcg, (idle ? 2 : 1) * trace.nr_pages - room);
+	else if (!huge_method)
 		room_limit(w.memcg, room);
 	if (settle)
 		warm_up(&w, trace.length);
-	replay(&w, result, sizeof(result));
-
-	printf("victims:%s", result);
+	replay(&w, room);
 	workload_print(&w);
 	if (neighbour)
 		finish_neighbour(neighbour);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "../../lib/huge.h"
 #include "accesses.h"
 
 #define ACCESSES_PER_PAGE	12
@@ -12,6 +13,7 @@
 typedef size_t pattern_fn(size_t i, size_t n);
 
 static unsigned short state[3];
+static size_t length;		/* of the trace that is being made */
 static double *weights;		/* of the ranks up to each one, for zipf() */
 
 static void *allocate(size_t count, size_t size)
@@ -60,7 +62,7 @@ static size_t hotset(size_t i, size_t n)
 /* A window of 40%, which moves on by 20% in each of six phases. */
 static size_t shift(size_t i, size_t n)
 {
-	size_t phase = i * 6 / (n * ACCESSES_PER_PAGE);
+	size_t phase = i * 6 / length;
 
 	return (phase * n / 5 + below(n * 2 / 5)) % n;
 }
@@ -82,7 +84,7 @@ static size_t scan(size_t i, size_t n)
 /* Zipf's ranks move on by one page in 24 accesses. */
 static size_t drift(size_t i, size_t n)
 {
-	return (zipf(i, n) + n - i / (2 * ACCESSES_PER_PAGE)) % n;
+	return (zipf(i, n) + n - i / 24) % n;
 }
 
 /* A window of 40% that moves on by one page in 8 accesses. */
@@ -94,7 +96,7 @@ static size_t slide(size_t i, size_t n)
 /* Two sets of 35% take turns, in eight phases. */
 static size_t turns(size_t i, size_t n)
 {
-	size_t phase = i * 8 / (n * ACCESSES_PER_PAGE);
+	size_t phase = i * 8 / length;
 
 	return phase % 2 * n / 2 + below(n * 7 / 20);
 }
@@ -134,7 +136,7 @@ u32 *accesses_shuffle(size_t nr_pages, int seed)
 /* Ranks are shuffled over the pages, so that neighbours say nothing of each other. */
 static struct accesses generate(pattern_fn *rank, size_t n, int seed)
 {
-	struct accesses a = { .length = n * ACCESSES_PER_PAGE, .nr_pages = n };
+	struct accesses a = { .length = length, .nr_pages = n };
 	u32 *page_of = accesses_shuffle(n, seed);
 	size_t i;
 
@@ -148,6 +150,42 @@ static struct accesses generate(pattern_fn *rank, size_t n, int seed)
 
 	free(weights);
 	free(page_of);
+	return a;
+}
+
+/*
+ * Of four huge pages, one is all in use, two have a scattered tenth in use, and
+ * one has none. The seed says which. One access in a hundred goes anywhere.
+ */
+static struct accesses generate_mixed(size_t n, int seed)
+{
+	size_t per_huge_page = huge_page_pages(), nr_huge_pages = n / per_huge_page;
+	struct accesses a = { .length = length, .nr_pages = n };
+	u32 *rank_of = accesses_shuffle(nr_huge_pages, seed);
+	u32 *hot = allocate(n, sizeof(*hot));
+	size_t nr_hot = 0, huge_page, i;
+
+	TEST_ASSERT(nr_huge_pages >= 4, "'mixed' needs at least four huge pages");
+	a.dense = allocate(nr_huge_pages, sizeof(*a.dense));
+	for (huge_page = 0; huge_page < nr_huge_pages; huge_page++) {
+		size_t in_use[] = { per_huge_page, per_huge_page / 10, per_huge_page / 10, 0 };
+		size_t left = in_use[rank_of[huge_page] % 4];
+
+		a.dense[huge_page] = left == per_huge_page;
+		for (i = 0; i < per_huge_page; i++) {
+			if (below(per_huge_page - i) < left) {
+				hot[nr_hot++] = huge_page * per_huge_page + i;
+				left--;
+			}
+		}
+	}
+
+	a.pages = allocate(a.length, sizeof(*a.pages));
+	for (i = 0; i < a.length; i++)
+		a.pages[i] = below(100) ? hot[below(nr_hot)] : below(n);
+
+	free(hot);
+	free(rank_of);
 	return a;
 }
 
@@ -173,9 +211,13 @@ static struct accesses load(const char *path)
 	return a;
 }
 
-struct accesses accesses_create(const char *name, size_t nr_pages, int seed)
+struct accesses accesses_create_long(const char *name, size_t nr_pages, int seed, int per_page)
 {
 	int i;
+
+	length = nr_pages * per_page;
+	if (!strcmp(name, "mixed"))
+		return generate_mixed(nr_pages, seed);
 
 	for (i = 0; i < ARRAY_SIZE(patterns); i++) {
 		if (!strcmp(name, patterns[i].name))
@@ -184,6 +226,11 @@ struct accesses accesses_create(const char *name, size_t nr_pages, int seed)
 
 	TEST_ASSERT(name[0] == '/', "'%s' is neither a pattern nor an absolute path", name);
 	return load(name);
+}
+
+struct accesses accesses_create(const char *name, size_t nr_pages, int seed)
+{
+	return accesses_create_long(name, nr_pages, seed, ACCESSES_PER_PAGE);
 }
 
 static u32 page_at(const struct accesses *a, size_t time)

@@ -9,10 +9,14 @@ struct accesses {
 	u32 *pages;
 	size_t length;
 	size_t nr_pages;
+	bool *dense;	/* if the pattern has such: the huge pages that it uses in full */
 };
 
 /* @name is that of a pattern, or the absolute path of a file with a page number a line. */
 struct accesses accesses_create(const char *name, size_t nr_pages, int seed);
+
+/* The same with a pattern's length given, in accesses for each page. */
+struct accesses accesses_create_long(const char *name, size_t nr_pages, int seed, int per_page);
 
 /* Every page once, in no order. */
 u32 *accesses_shuffle(size_t nr_pages, int seed);

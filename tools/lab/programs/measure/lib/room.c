@@ -12,13 +12,24 @@
 
 #define LOCK_PAGES	64
 
-void room_limit(const char *memcg, long nr_pages)
+void room_set_max(const char *memcg, long nr_pages)
+{
+	TEST_ASSERT(!cg_write_numeric(memcg, "memory.max", nr_pages * getpagesize()),
+		    "Cannot limit %s", memcg);
+}
+
+void room_reclaim_to(const char *memcg, long nr_pages)
 {
 	long limit = nr_pages * getpagesize(), excess;
 
 	while ((excess = cg_read_long(memcg, "memory.current") - limit) > 0)
 		host_reclaim(memcg, excess);
-	TEST_ASSERT(!cg_write_numeric(memcg, "memory.max", limit), "Cannot limit %s", memcg);
+}
+
+void room_limit(const char *memcg, long nr_pages)
+{
+	room_reclaim_to(memcg, nr_pages);
+	room_set_max(memcg, nr_pages);
 }
 
 static long pages_until_kswapd_wakes(void)
@@ -45,7 +56,8 @@ static long pages_until_kswapd_wakes(void)
 static struct {
 	void *mem;
 	size_t size;
-} locked[2];
+} locked[8];
+static int nr_locked;
 
 static char root[PATH_MAX];
 
@@ -54,10 +66,12 @@ void room_flush_stats(const char *memcg)
 	host_flush_stats(root[0] ? root : memcg);
 }
 
-static void lock_pages(int i, long nr_pages)
+static void lock_pages(long nr_pages)
 {
 	size_t step = LOCK_PAGES * getpagesize(), done;
+	int i = nr_locked++;
 
+	TEST_ASSERT(i < ARRAY_SIZE(locked), "The host's memory is taken in too many steps");
 	locked[i].size = nr_pages * getpagesize();
 	locked[i].mem = kvm_mmap(locked[i].size, PROT_READ | PROT_WRITE,
 				 MAP_PRIVATE | MAP_ANONYMOUS, -1);
@@ -75,19 +89,23 @@ void room_take_from_host(const char *memcg, long nr_pages)
 	TEST_ASSERT(!cg_find_unified_root(root, sizeof(root), NULL) && !cg_enter_current(root),
 		    "Cannot leave %s", memcg);
 
-	/* Page tables take room too, so come close first. */
-	lock_pages(0, pages_until_kswapd_wakes() * 9 / 10);
-	lock_pages(1, pages_until_kswapd_wakes() + nr_pages);
+	if (nr_locked) {
+		lock_pages(nr_pages);
+	} else {
+		/* Page tables take room too, so come close first. */
+		lock_pages(pages_until_kswapd_wakes() * 9 / 10);
+		lock_pages(pages_until_kswapd_wakes() + nr_pages);
+	}
 
 	TEST_ASSERT(!cg_enter_current(memcg), "Cannot enter %s", memcg);
 }
 
 void room_give_back(const char *memcg)
 {
-	int i;
-
-	for (i = 0; i < ARRAY_SIZE(locked) && locked[i].mem; i++)
-		kvm_munmap(locked[i].mem, locked[i].size);
+	while (nr_locked) {
+		nr_locked--;
+		kvm_munmap(locked[nr_locked].mem, locked[nr_locked].size);
+	}
 	TEST_ASSERT(!cg_write(memcg, "memory.max", "max"), "Cannot lift the limit of %s", memcg);
 }
 

@@ -7,7 +7,13 @@
 /* Reclaim @memcg down to @nr_pages, and keep it there. */
 void room_limit(const char *memcg, long nr_pages);
 
-/* Lock all free memory and @nr_pages more, which kswapd has to find. */
+/* Set the limit alone, so that the kernel reclaims as it does for a charge. */
+void room_set_max(const char *memcg, long nr_pages);
+
+/* Reclaim @memcg down to @nr_pages through memory.reclaim, and set no limit. */
+void room_reclaim_to(const char *memcg, long nr_pages);
+
+/* Lock all free memory and @nr_pages more, which kswapd has to find. Further calls add to it. */
 void room_take_from_host(const char *memcg, long nr_pages);
 
 /* The classic LRU balances its lists by the statistics of the memcg that is short. */
