@@ -100,6 +100,14 @@ SCENARIOS = (
     Scenario("guest-beside-cache", "half_cache", "guest", swappiness=30),
     Scenario("idle-process", "falls_idle", room=100, laps=6),
 
+    # Where watching the inside of huge pages has nothing to gain.
+    Scenario("thp-dense-light", owner="guest", pages=8192, room=90, thp=True, pattern="uniform",
+             laps=6),
+    Scenario("thp-dense-heavy", owner="guest", pages=8192, thp=True, pattern="uniform", laps=3),
+    Scenario("thp-beside-copy", "copy", "guest", pages=8192, room=100, thp=True),
+    Scenario("thp-beside-idle", "beside_idle", "guest", pages=4096, room=150, thp=True, laps=6,
+             judge_page_ins=True),
+
     # The other settings and sizes.
     Scenario("classic-guest", owner="guest", classic=True, disk=True, writes=20, laps=3),
     Scenario("kswapd-process", limit="kswapd", room=60, pattern="zipf"),

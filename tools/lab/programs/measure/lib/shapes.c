@@ -487,6 +487,21 @@ static void falls_idle(const struct trial *trial)
 	use_picks(busy, &picks, trial->laps * trial->nr_pages);
 }
 
+/* Two tenants have the size. The first is idle, and the second has followed the pattern. */
+static void beside_idle(const struct trial *trial)
+{
+	struct picks picks = create_picks(trial, trial->nr_pages);
+	struct tenant *busy;
+
+	start_filled(trial, trial->nr_pages);
+	busy = start_filled(trial, trial->nr_pages);
+	use_picks(busy, &picks, trial->nr_pages);
+
+	trial_count();
+	trial_limit(2 * trial->nr_pages);
+	use_picks(busy, &picks, trial->laps * trial->nr_pages);
+}
+
 /* sysfs keeps a dentry for a name that it lacks, and charges it to the memcg. */
 static void look_up_names(struct workload *w, long nr_names)
 {
@@ -536,6 +551,7 @@ static const struct {
 	{ "protected", protected },
 	{ "new_buffer", new_buffer },
 	{ "falls_idle", falls_idle },
+	{ "beside_idle", beside_idle },
 	{ "dentries", dentries },
 };
 
