@@ -12,7 +12,7 @@ from ...core import variables as v
 from ...core.linuxes import Linux
 from ...core.platforms import Arch, Mode
 from ...core.settings import LAB
-from .. import plot
+from .. import huge, plot
 from ..cases import BASE, CLASSIC, DISK, STEADY, SERIES, Boot, Case, Cut, Side, under_kswapd
 from ..store import Figures, Params, Run
 from ..study import Goal, Study
@@ -20,20 +20,35 @@ from ..tables import Table, number, text
 
 _GIVEN = ("zipf", "hotset", "shift")
 _SEEDS = (1, 2, 3)
-_RECORDED = "memcached"
+_RECORDED = huge.RECORDED
 _OTHERS = (_RECORDED, "scan", "drift", "slide", "turns", "twice", "loop")
 _WALK = 0x0002
 _LARGE_PAGES = 270_000   # over 1 GiB, from where reclaim stays at its default priority
 
-# Each group's title, and the side whose page-ins it may exceed by how much.
-_GROUPS = {"half": ("Half of the guest fits", "classic", 1.03),
-           "traces": ("Other traces", "classic", 1.05),
-           "room": ("Other rooms", "classic", 1.05),
-           "ways": ("Other ways to run", "classic", 1.05),
-           "large": ("A large guest", "classic", 1.03),
-           "watched": ("While `kvm_mem wss` runs all the time", "series alone", 1.05),
-           "cache": ("Page cache and streams, in a plain process", "base", 1.02),
-           "neighbour": ("Beside an idle guest, under kswapd", "base", 0.5)}
+
+@dataclass(frozen=True)
+class Group:
+    """The series may page in `limit` times as often as the side `against`."""
+
+    title: str
+    against: str
+    limit: float
+    columns: tuple[str, ...] = ("base", "series", "classic")   # the sides in its table
+    seconds: int = 10
+    memory_mib: int = 0   # of the host, if the usual is too small
+
+
+_GROUPS = {
+    "half": Group("Half of the guest fits", "classic", 1.03),
+    "traces": Group("Other traces", "classic", 1.05),
+    "room": Group("Other rooms", "classic", 1.05),
+    "ways": Group("Other ways to run", "classic", 1.05),
+    "large": Group("A large guest", "classic", 1.03, seconds=600, memory_mib=2048),
+    "watched": Group("While `kvm_mem wss` runs all the time", "series alone", 1.05,
+                     ("series alone", "series")),
+    "cache": Group("Page cache and streams, in a plain process", "base", 1.02,
+                   ("base", "series"), seconds=3),
+    "neighbour": Group("Beside an idle guest, under kswapd", "base", 0.5, ("base", "series"))}
 _EXACT = 1.10
 _KILLED: Figures = {"oom_kills": 1}
 _WATCHED, _ALONE = Side("series"), Side("series alone")
@@ -114,7 +129,7 @@ class Replay:
 
     def sides(self) -> list[Side]:
         """The base has the first seed of the rooms that are plotted, and all page cache."""
-        if _GROUPS[self.group][1] == "base":
+        if _GROUPS[self.group].against == "base":
             return [BASE, SERIES]
         if self.group == "watched":
             return [_WATCHED, _ALONE]
@@ -153,6 +168,8 @@ def _plan(arch: Arch, mode: Mode) -> list[Replay]:
 def _samples(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
     """Each case that has a sample on all of its sides."""
     for params in run.cases("series"):
+        if huge.owns(params):
+            continue
         replay = replace(Replay(**params), way=_WAYS[params["way"]])
         if all(params in run.cases(side.name) for side in replay.sides()):
             yield replay, {side.name: run.find(side.name, **params)
@@ -178,6 +195,18 @@ def _results(run: Run) -> Iterator[tuple[Replay, dict[str, Figures]]]:
     yield from results.items()
 
 
+def _ratios(group: Group, sides: dict[str, Figures]) -> list[str]:
+    """Each side against an exact LRU, and then the series against the group's other side."""
+    def ratio(page_ins: float, other: float) -> str:
+        return f"{page_ins / other:.2f}" if other else ""
+
+    cells = [ratio(sides[name]["page_ins"], sides[name]["exact"]) if name in sides else ""
+             for name in group.columns]
+    if group.against not in sides:
+        return [*cells, "OOM kill"]
+    return [*cells, ratio(sides["series"]["page_ins"], sides[group.against]["page_ins"])]
+
+
 class Victims(Study):
     program = "victims"
     needs = ("kvm_mem",)
@@ -194,15 +223,19 @@ class Victims(Study):
         linux = self.settings.linux
         small = under_kswapd(Boot((*STEADY, *DISK)), arch, 256)
         for replay in _plan(arch, mode):
-            large = replay.group == "large"
-            boot = replace(small, name=replay.group, memory_mib=2048 if large else small.memory_mib)
+            group = _GROUPS[replay.group]
+            boot = replace(small, name=replay.group,
+                           memory_mib=group.memory_mib or small.memory_mib)
             sides = replay.sides()
             if CLASSIC in sides and BASE not in sides and replay.has_base_policy(linux):
                 sides.append(BASE)
             for side in sides:
                 yield Case(side, replay.params(), replay.command(side, mode), boot,
-                           seconds=600 if large else 3 if replay.group == "cache" else 10,
-                           label=f"{replay.group}: {replay}")
+                           seconds=group.seconds, label=f"{replay.group}: {replay}")
+        for each in huge.plan(arch):
+            for side in each.sides():
+                yield Case(side, each.params(), each.command(arch, thp=side is not huge.THP_OFF),
+                           replace(small, name=each.group), seconds=30, label=str(each))
 
     def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
         if bool(figures["enabled"]) == (case.side is CLASSIC):
@@ -215,7 +248,7 @@ class Victims(Study):
 
     def goals(self, run: Run) -> Iterator[Goal]:
         for replay, sides in _results(run):
-            _, other, limit = _GROUPS[replay.group]
+            other, limit = _GROUPS[replay.group].against, _GROUPS[replay.group].limit
             base, series = sides.get("base", {}).get("page_ins", math.nan), sides["series"]
             if replay.group == "neighbour":
                 yield Goal("the idle guest's pages",
@@ -229,23 +262,16 @@ class Victims(Study):
                 yield goal(limit, (other, sides[other]["page_ins"]))
             if replay.group == "half" and not replay.has_base_policy(run.linux):
                 yield goal(_EXACT, ("exact LRU", series["exact"]))
+        yield from huge.goals(run)
 
     def extracts(self, run: Run) -> dict[str, Table]:
-        def ratio(page_ins: float, other: float) -> str:
-            return f"{page_ins / other:.2f}" if other else ""
-
         tables = {}
-        for group, (title, other, _) in _GROUPS.items():
-            names = {"base": ("base", "series"), "classic": ("base", "series", "classic")}.get(
-                other, (other, "series"))
-            rows = [[str(replay), *(ratio(sides[name]["page_ins"], sides[name]["exact"])
-                                    if name in sides else "" for name in names),
-                     ratio(sides["series"]["page_ins"], sides[other]["page_ins"])
-                     if other in sides else "OOM kill"]
-                    for replay, sides in _results(run) if replay.group == group]
+        for name, group in _GROUPS.items():
+            rows = [[str(replay), *_ratios(group, sides)]
+                    for replay, sides in _results(run) if replay.group == name]
             if rows:
-                tables[group] = Table(f"{title}. Page-ins, divided by an exact LRU's:",
-                                      ("trace", *names, f"series ÷ {other}"), rows)
+                tables[name] = Table(f"{group.title}. Page-ins, divided by an exact LRU's:",
+                                     ("trace", *group.columns, f"series ÷ {group.against}"), rows)
         if half := tables.get("half"):
             tables["headline"] = replace(half, header=half.header[:-1], rows=[
                 row[:-1] for row in half.rows if row[0] == "hotset, seed 1"])
@@ -257,7 +283,7 @@ class Victims(Study):
                 for name, figures in sides.items()]
         kills = [[str(replay), name] for replay, sides in _samples(run)
                  for name, figures in sides.items() if figures == _KILLED]
-        tables = {}
+        tables = huge.tables(run)
         if rows:
             tables["idle"] = Table("Two guests, with room for one:", (
                 "side", "the busy one's page-ins", "its pages", "the idle one's pages at the end"),

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 from lab.core import platforms
 from lab.core.settings import Settings
+from lab.measure import huge
 from lab.measure.cases import CLASSIC, Cut
 from lab.measure.studies.victims import Victims
 
@@ -17,8 +18,10 @@ STUDY = Victims(Settings({}))
 def run_with(series, exact=1000, arch=X86):
     """The classic LRU has 1,000 page-ins in every case, and the base 2,000."""
     page_ins = {"classic": 1000, "base": 2000, "series": series, "series alone": series}
-    return invent(STUDY, arch, arch.modes[0], lambda case: {
-        "page_ins": page_ins[case.side.name], "exact": exact, "room": 500, "neighbour": 7})
+    run = invent(STUDY, arch, arch.modes[0], lambda case: {
+        "page_ins": page_ins.get(case.side.name), "exact": exact, "room": 500, "neighbour": 7})
+    run.samples = [sample for sample in run.samples if not huge.owns(sample["params"])]
+    return run
 
 
 def missed(run):
@@ -107,3 +110,50 @@ class Tables(unittest.TestCase):
     def test_the_plot_has_five_rooms_on_each_of_four_lines(self):
         page = ElementTree.fromstring(STUDY.plots(run_with(900))["plot"])
         self.assertEqual(len(page.findall("{*}circle")), 20)
+
+
+def huge_run(watches=True, **changes):
+    """Every THP goal is just met, unless a side's figures are changed."""
+    figures = {"series": {"page_ins": 1100, "time_us": 105, "dense": 8, "dense_mapped": 6,
+                          "mean_dense_mapped": 6, "mean_kvm_mapped": 6, "served_percent": 70},
+               "THP off": {"page_ins": 1000}, "classic": {"page_ins": 2200},
+               "base": {"page_ins": 3000, "time_us": 100}, "series alone": {}}
+    if watches:
+        figures["series"]["watch_start"] = 9
+    run = invent(STUDY, X86, X86.modes[0], lambda case: {
+        "exact": 1000, **figures[case.side.name], **changes.get(case.side.name, {})})
+    run.samples = [sample for sample in run.samples if huge.owns(sample["params"])]
+    return run
+
+
+class HugePages(unittest.TestCase):
+    def test_each_goal_is_met_at_its_limit_and_missed_past_it(self):
+        self.assertEqual(missed(huge_run()), set())
+        for side, change, limit in (
+                ("THP off", {"page_ins": 999}, "1.10 x THP off"),
+                ("classic", {"page_ins": 2199}, "0.50 x classic"),
+                ("base", {"page_ins": 2199}, "0.50 x base"),
+                ("series", {"time_us": 106}, "1.05 x base"),
+                ("series", {"dense_mapped": 5}, "25%"),
+                ("series", {"mean_kvm_mapped": 5}, "1.05 x KVM's huge mappings")):
+            self.assertEqual(missed(huge_run(**{side: change})), {limit})
+
+    def test_a_kernel_that_does_not_watch_has_a_table_and_no_goal(self):
+        run = huge_run(watches=False)
+        self.assertEqual(list(STUDY.goals(run)), [])
+        self.assertEqual(cells(STUDY.tables(run)["thp"], "thp-50: hotset, seed 2"),
+                         ["3.00", "2.20", "1.10", "1.00", "70%"])
+
+    def test_an_lru_that_was_killed_is_not_the_better_one(self):
+        run = huge_run()
+        for sample in run.samples:
+            if sample["side"] == "classic":
+                sample["values"] = {"oom_kills": 1}
+        self.assertEqual({goal.reference[0] for goal in STUDY.goals(run) if goal.limit == 0.5},
+                         {"base"})
+
+    def test_the_sides_differ_only_in_thp(self):
+        commands = {case.side.name: case.command for case in STUDY.cases(X86, X86.modes[0])
+                    if str(case) == "thp-kswapd: zipf, seed 1"}
+        self.assertEqual(commands, {"series": "victims -H -s 1 -r 50 -n 8192 -b anon -k -t zipf",
+                                    "THP off": "victims -H -s 1 -r 50 -n 8192 -b anon -k zipf"})

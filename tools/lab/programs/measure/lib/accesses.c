@@ -211,7 +211,7 @@ static struct accesses load(const char *path)
 	return a;
 }
 
-struct accesses accesses_create_long(const char *name, size_t nr_pages, int seed, int per_page)
+static struct accesses create(const char *name, size_t nr_pages, int seed, int per_page)
 {
 	int i;
 
@@ -230,7 +230,20 @@ struct accesses accesses_create_long(const char *name, size_t nr_pages, int seed
 
 struct accesses accesses_create(const char *name, size_t nr_pages, int seed)
 {
-	return accesses_create_long(name, nr_pages, seed, ACCESSES_PER_PAGE);
+	return create(name, nr_pages, seed, ACCESSES_PER_PAGE);
+}
+
+struct accesses accesses_create_long(const char *name, size_t nr_pages, int seed, int per_page)
+{
+	struct accesses once = create(name, nr_pages, seed, per_page), a = once;
+	size_t i;
+
+	a.length = max(once.length, once.nr_pages * per_page);
+	a.pages = allocate(a.length, sizeof(*a.pages));
+	for (i = 0; i < a.length; i++)
+		a.pages[i] = once.pages[i % once.length];
+	free(once.pages);
+	return a;
 }
 
 static u32 page_at(const struct accesses *a, size_t time)

@@ -15,7 +15,7 @@ struct accesses {
 /* @name is that of a pattern, or the absolute path of a file with a page number a line. */
 struct accesses accesses_create(const char *name, size_t nr_pages, int seed);
 
-/* The same with a pattern's length given, in accesses for each page. */
+/* The same with @per_page accesses for each page. A file's trace repeats until it has as many. */
 struct accesses accesses_create_long(const char *name, size_t nr_pages, int seed, int per_page);
 
 /* Every page once, in no order. */
