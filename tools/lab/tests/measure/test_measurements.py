@@ -102,9 +102,12 @@ class Samples(unittest.TestCase):
 
 
 class Counts(Rig):
-    guest, layout = 125, 105
+    guest, layout, watches = 125, 105, False
 
     def answer(self, boot, command):
+        if command.startswith("victims ") and self.watches:
+            page_ins = 900 if "-t -e 0x7 " in command else 110 if "-t" in command else 100
+            return f"victims: page_ins={page_ins} exact=100 served_percent=8 dense=4 dense_mapped=3"
         if " -L " in command:
             return f"cost: idle=1 hot={self.layout if boot.kernel.patched else 100}"
         if command.startswith("cost "):
@@ -139,8 +142,16 @@ class Counts(Rig):
         text = self.make("demo", ARCH="x86")
         self.assertEqual(cells(text, "THP", "reclaim"), ["125", "125", "100", "1.00x"])
         self.assertEqual((len(self.boots), list(self.saved()[0].header["kernels"])),
-                         (2, ["series"]))
+                         (3, ["series"]))
         self.assertIn("wss -v", self.boots[-1].script)
+        self.assertNotIn("page-ins", text)
+
+    def test_the_demo_shows_huge_pages_if_the_kernel_watches_them(self):
+        self.watches = True
+        text = self.make("demo", ARCH="x86")
+        self.assertEqual(cells(text, "THP, off"), ["900", "9.00x", "8%", "3 of 4"])
+        self.assertEqual([cells(text, side)[0] for side in ("THP, on", "no THP")],
+                         ["110", "100"])
 
 
 class Stall(Rig):
@@ -219,7 +230,7 @@ class Unmap(Rig):
 
 
 class Pages(Rig):
-    guest, layout = 125, 105
+    guest, layout, watches = 125, 105, False
 
     def answer(self, boot, command):
         if command.endswith(" readers"):
