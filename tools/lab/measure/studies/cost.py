@@ -1,16 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """count instructions against the unpatched kernel"""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ...core import variables as v
 from ...core.linuxes import Linux
 from ...core.platforms import Arch, Mode
-from ..cases import BASE, SERIES, Case
-from ..jobs import Counting, Job, has_lock_switch, job_for, works
+from ..cases import BASE, SERIES, Case, Side
+from ..jobs import WORKS, Counting, Job, has_lock_switch, job_for, works
 from ..store import Figures, Run
 from ..study import Goal, Share
 from ..tables import Table, number
@@ -24,64 +23,134 @@ HOT_PERCENT = 1.0     # hot pages among the evicted
 _ENABLED = (0x000f, 0x0007, 0x0009, 0x0001)
 _FIRST = {"first_pass": "aging, the first pass", "first_round": "aging, the first three passes"}
 _FAULT = {"fault": "page fault"}
-# The memory's pages, the memslots, the pages of each, and of how many pages one is present.
-# The slots are spread evenly, so they are aliases where they overlap. Many hot aliases of one
-# page are the worst case: a batch visits a slot twice, to test and to clear.
-_LAYOUTS = [dict(zip(("pages", "slots", "each", "period"), row)) for row in (
-    (16384, 1, 16384, 512), (16384, 16, 16384, 512), (16384, 4000, 1, 512), (16384, 4000, 4, 8),
-    (16384, 4000, 1, 1), (2048, 16, 2048, 2), (2048, 16, 2048, 1), (250, 4000, 1, 1))]
-
-# Gives a job's figures on the base and on the series.
-Lookup = Callable[[Job], tuple[Figures, Figures]]
+_SCANS = ("reclaim", "pgscan", "pgrefill")
 
 
-def _fast_guest(linux: Linux, mode: Mode, lookup: Lookup) -> Iterator[Goal]:
+@dataclass(frozen=True)
+class Layout:
+    """Memslots, which are spread evenly over the memory, and are aliases where they overlap."""
+
+    pages: int    # of the memory
+    slots: int
+    each: int     # the pages of a slot
+    period: int   # of how many pages one is present
+
+    def case(self, side: Side) -> Case:
+        return Case(side, asdict(self), f"cost -n {self.pages} "
+                    f"-L {self.slots},{self.each},{self.period} aging", seconds=15)
+
+    def __str__(self) -> str:
+        return f"{self.slots:,} x {self.each:,} of {self.pages:,} pages, 1 in {self.period} present"
+
+
+# Many hot aliases of one page are the worst case: a batch visits a slot twice, to test and to
+# clear.
+_LAYOUTS = (Layout(16384, 1, 16384, 512), Layout(16384, 16, 16384, 512),
+            Layout(16384, 4000, 1, 512), Layout(16384, 4000, 4, 8), Layout(16384, 4000, 1, 1),
+            Layout(2048, 16, 2048, 2), Layout(2048, 16, 2048, 1), Layout(250, 4000, 1, 1))
+
+
+def _base(run: Run, job: Job) -> Figures:
+    return run.find("base", **asdict(job.unbatched()))
+
+
+def _series(run: Run, job: Job) -> Figures:
+    return run.find("series", **asdict(job))
+
+
+@dataclass(frozen=True)
+class AgainstBase:
+    """A goal for one figure of a job: at most `limit` times the base's. The others vary this."""
+
+    name: str
+    job: Job
+    key: str
+    limit: float
+
+    def jobs(self) -> list[Job]:
+        return [self.job]
+
+    def goal(self, run: Run) -> Goal:
+        return Goal(self.name, _base(run, self.job)[self.key], _series(run, self.job)[self.key],
+                    self.limit)
+
+
+class AgainstProcess(AgainstBase):
+    """At most `limit` times what a plain process costs on the series."""
+
+    def jobs(self) -> list[Job]:
+        return [self.job, self.job.as_process()]
+
+    def goal(self, run: Run) -> Goal:
+        process = _series(run, self.job.as_process())[self.key]
+        return replace(super().goal(run), other=("process", process))
+
+
+class Surcharge(AgainstProcess):
+    """What a guest costs above a process is at most `limit` times the base's."""
+
+    def goal(self, run: Run) -> Goal:
+        # Both from the base's process, or a series that slowed processes down would gain.
+        process = _base(run, self.job.as_process())[self.key]
+        return Goal(self.name, _base(run, self.job)[self.key] - process,
+                    _series(run, self.job)[self.key] - process, self.limit)
+
+
+class Percentage(AgainstBase):
+    """The figure itself is at most `limit`."""
+
+    def goal(self, run: Run) -> Goal:
+        return Share(self.name, _base(run, self.job)[self.key], _series(run, self.job)[self.key],
+                     self.limit)
+
+
+def _fast_guest(linux: Linux, mode: Mode) -> list[AgainstBase]:
+    checks: list[AgainstBase] = []
     for key, work in works(mode).items():
-        guest, process = ([figures[key] for figures in lookup(job_for(key, mode, owner=owner))]
-                          for owner in ("guest", "process"))
         if key == "reclaim":
-            # Both from the base's process, or a series that slowed processes down would gain.
-            yield Goal("guest: reclaim surcharge", guest[0] - process[0],
-                       guest[1] - process[0], 1 if "evict" in linux.left_out else SURCHARGE)
+            checks.append(Surcharge("guest: reclaim surcharge", job_for(key, mode), key,
+                                    1 if "evict" in linux.left_out else SURCHARGE))
         else:
-            yield Goal(f"guest: {work}", guest[0], guest[1], OVER_PROCESS, ("process", process[1]))
+            checks.append(AgainstProcess(f"guest: {work}", job_for(key, mode), key, OVER_PROCESS))
+    return checks
 
 
-def _goals(linux: Linux, arch: Arch, mode: Mode, lookup: Lookup) -> Iterator[Goal]:
-    """Whatever they look up is measured, in that order."""
+def _checks(linux: Linux, arch: Arch, mode: Mode) -> list[AgainstBase]:
+    """Their jobs are measured in this order."""
     def costs(who: str, limit: float, names: dict[str, str] = works(mode),
-              **job: Any) -> Iterator[Goal]:
-        for key, work in names.items():
-            base, series = lookup(job_for(key, mode, **job))
-            yield Goal(f"{who}: {work}", base[key], series[key], limit)
+              **changes: Any) -> list[AgainstBase]:
+        return [AgainstBase(f"{who}: {work}", job_for(key, mode, **changes), key, limit)
+                for key, work in names.items()]
 
-    def hot(who: str, mask: int = 0xf, **changes: Any) -> Goal:
+    def hot(who: str, mask: int = 0xf, **changes: Any) -> Percentage:
         job = Job("reclaim", mask & mode.enabled, **changes)
-        base, series = (figures["hot_percent"] for figures in lookup(job))
-        return Share(f"{who}: hot evictions, enabled={job.enabled:#x}", base, series, HOT_PERCENT)
+        return Percentage(f"{who}: hot evictions, enabled={job.enabled:#x}", job, "hot_percent",
+                          HOT_PERCENT)
 
-    fast = mode.lockless and mode.name != "shadow"
-    yield from _fast_guest(linux, mode, lookup) if fast else costs("guest", FALLBACK)
-    yield from costs("guest", UNCHANGED, _FAULT)
+    if mode.lockless and mode.name != "shadow":
+        checks = _fast_guest(linux, mode)
+    else:
+        checks = costs("guest", FALLBACK)
+    checks += costs("guest", UNCHANGED, _FAULT)
     if mode != arch.modes[0]:
-        yield hot("guest")
-        return
+        return [*checks, hot("guest")]
+
     # The rest does not depend on the mode, and is measured once.
-    yield from costs("process", UNCHANGED, owner="process")
-    # Older runs lack these figures.
-    if mode.walks and _FIRST.keys() <= lookup(job_for("hot", mode, owner="process"))[0].keys():
-        yield from costs("process", UNCHANGED, _FIRST, owner="process")
-    yield from costs("THP guest", UNCHANGED, thp=True)
+    checks += costs("process", UNCHANGED, owner="process")
+    if mode.walks:
+        checks += costs("process", UNCHANGED, _FIRST, owner="process")
+    checks += costs("THP guest", UNCHANGED, thp=True)
     if has_lock_switch(arch):
-        yield from costs("lockless_aging=0", FALLBACK, locked=True)
-        yield hot("lockless_aging=0", locked=True)
+        checks += costs("lockless_aging=0", FALLBACK, locked=True)
+        checks.append(hot("lockless_aging=0", locked=True))
     if arch.name == "powerpc":
         for who, owner in (("HPT guest", "hpt"), ("nested guest", "nested")):
-            yield from costs(who, FALLBACK, owner=owner)
-            yield from costs(who, UNCHANGED, _FAULT, owner=owner)
-            yield hot(who, owner=owner)
+            checks += costs(who, FALLBACK, owner=owner)
+            checks += costs(who, UNCHANGED, _FAULT, owner=owner)
+            checks.append(hot(who, owner=owner))
     for owner in ("guest", "process"):
-        yield from (hot(owner, mask, owner=owner) for mask in _masks(mode))
+        checks += [hot(owner, mask, owner=owner) for mask in _masks(mode)]
+    return checks
 
 
 def _masks(mode: Mode) -> list[int]:
@@ -97,33 +166,32 @@ def _switches(arch: Arch, both: Job) -> dict[str, Job]:
             "batched only": Job(both.test, both.enabled, locked=True), "both": both}
 
 
-def _tables(arch: Arch, mode: Mode, lookup: Lookup) -> dict[str, Table]:
-    if mode != arch.modes[0]:
-        return {}
+def _switch_table(run: Run) -> Table:
     rows = []
-    for key, work in works(mode).items():
-        guest = job_for(key, mode)
-        switches = _switches(arch, guest)
-        columns = [lookup(guest)[0],
-                   *(lookup(job)[1] for job in (*switches.values(), guest.as_process()))]
-        rows += [[name, *(number(column[field]) for column in columns)] for field, name
-                 in ((key, work), (f"{key}_walk", f"{work}: walk alone")) if field in columns[0]]
-    scans = ("reclaim", "pgscan", "pgrefill")
-    return {
-        "switches": Table("Instructions a page, with the switches in each position:",
-                          ("guest, base pages", "base", *switches, "plain process"), rows),
-        # What the look-around fix costs in scanning.
-        "scans": Table("Instructions and pages scanned for each page evicted from a guest:",
-                       ("enabled", *(f"{key}, {side}" for key in scans
-                                     for side in ("base", "series"))),
-                       [[f"{mask:#x}", *(number(side[key]) for key in scans
-                                         for side in lookup(Job("reclaim", mask)))]
-                        for mask in _masks(mode)])}
+    for key, work in works(run.mode).items():
+        guest = job_for(key, run.mode)
+        switches = _switches(run.arch, guest)
+        columns = [_base(run, guest), *(_series(run, job) for job in switches.values()),
+                   _series(run, guest.as_process())]
+        for field, name in ((key, work), (f"{key}_walk", f"{work}: walk alone")):
+            if field in columns[0]:
+                rows.append([name, *(number(column[field]) for column in columns)])
+    return Table("Instructions a page, with the switches in each position:",
+                 ("guest, base pages", "base", *switches, "plain process"), rows)
 
 
-def _saved(run: Run) -> Lookup:
-    return lambda job: (run.find("base", **asdict(job.unbatched())),
-                        run.find("series", **asdict(job)))
+def _scan_table(run: Run) -> Table:
+    """What the look-around fix costs in scanning."""
+    header = ["enabled"]
+    for key in _SCANS:
+        header += [f"{key}, base", f"{key}, series"]
+    rows = []
+    for mask in _masks(run.mode):
+        job, row = Job("reclaim", mask), [f"{mask:#x}"]
+        for key in _SCANS:
+            row += [number(_base(run, job)[key]), number(_series(run, job)[key])]
+        rows.append(row)
+    return Table("Instructions and pages scanned for each page evicted from a guest:", header, rows)
 
 
 class Cost(Counting):
@@ -135,34 +203,44 @@ class Cost(Counting):
                                                  or mode.part in self.settings.linux.left_out)]
 
     def cases(self, arch: Arch, mode: Mode) -> list[Case]:
-        jobs: dict[Job, tuple[Figures, Figures]] = defaultdict(
-            lambda: (defaultdict(float), defaultdict(float)))
-        list(_goals(self.settings.linux, arch, mode, jobs.__getitem__))
-        _tables(arch, mode, jobs.__getitem__)
-        return [*(job.case(arch, SERIES) for job in jobs),
-                *(job.case(arch, BASE) for job in dict.fromkeys(map(Job.unbatched, jobs))),
-                *(Case(side, {**each}, "cost -n {pages} -L {slots},{each},{period} aging"
-                       .format(**each), seconds=15) for side in (SERIES, BASE)
-                  for each in _LAYOUTS if mode.walks and mode == arch.modes[0])]
+        jobs = [job for check in _checks(self.settings.linux, arch, mode) for job in check.jobs()]
+        if mode == arch.modes[0]:
+            for key in works(mode):
+                jobs += _switches(arch, job_for(key, mode)).values()
+        cases: list[Case] = [job.case(arch, SERIES) for job in dict.fromkeys(jobs)]
+        cases += [job.case(arch, BASE) for job in dict.fromkeys(map(Job.unbatched, jobs))]
+        if mode == arch.modes[0] and mode.walks:
+            cases += [layout.case(side) for side in (SERIES, BASE) for layout in _LAYOUTS]
+        return cases
 
     def goals(self, run: Run) -> Iterator[Goal]:
-        yield from _goals(run.linux, run.arch, run.mode, _saved(run))
-        for each in filter(run.cases("series").__contains__, _LAYOUTS):
-            name = "{slots:,} x {each:,} of {pages:,} pages, 1 in {period} present".format(**each)
+        for check in _checks(run.linux, run.arch, run.mode):
+            # Older runs lack the first passes, and the layouts.
+            if check.key not in _FIRST or check.key in _base(run, check.job):
+                yield check.goal(run)
+        for layout in _LAYOUTS:
+            params = asdict(layout)
+            if params not in run.cases("series"):
+                continue
             for key in ("idle", "hot"):
-                yield Goal(f"memslots: {name}, {key}", run.find("base", **each)[key],
-                           run.find("series", **each)[key], FALLBACK)
+                yield Goal(f"memslots: {layout}, {key}", run.find("base", **params)[key],
+                           run.find("series", **params)[key], FALLBACK)
 
     def tables(self, run: Run) -> dict[str, Table]:
-        return _tables(run.arch, run.mode, _saved(run))
+        if run.mode != run.arch.modes[0]:
+            return {}
+        return {"switches": _switch_table(run), "scans": _scan_table(run)}
 
     def extracts(self, run: Run) -> dict[str, Table]:
         if run.mode != run.arch.modes[0]:
             return {}
-        return {"headline": Table(
-            "Emulated instructions a page, for a guest in base pages:",
-            ("work", "base", "series", "a plain process"),
-            [[goal.name.removeprefix("guest: ") if goal.other else "an eviction, above a process's",
-              number(goal.base), f"**{number(goal.series)}**",
-              number(goal.other[1]) if goal.other else ""]
-             for goal in _fast_guest(run.linux, run.mode, _saved(run))])}
+        rows = []
+        for check in _fast_guest(run.linux, run.mode):
+            goal = check.goal(run)
+            figures = [number(goal.base), f"**{number(goal.series)}**"]
+            if goal.other:
+                rows.append([WORKS[check.key], *figures, number(goal.other[1])])
+            else:
+                rows.append(["an eviction, above a process's", *figures, ""])
+        return {"headline": Table("Emulated instructions a page, for a guest in base pages:",
+                                  ("work", "base", "series", "a plain process"), rows)}
