@@ -121,17 +121,19 @@ def qemu(load: Workload, arch: Arch, folder: Path) -> list[str]:
     # In an emulated powerpc host, a tickless guest spins when idle. An emulated
     # x86 host can deliver an injected interrupt twice, until the next exit: so
     # the EOI must exit, and the guest must not update its clock before that.
-    arguments += " nohz=off" * (arch.name != "arm64")
-    cpu = "host" + ",kvm-pv-eoi=off" * (arch.name == "x86")
-    balloon = ("virtio-balloon-" + ("pci" if arch.name == "powerpc" else "device")
-               + f",free-page-reporting={'on' if load.reporting else 'off'}")
+    if arch.name != "arm64":
+        arguments += " nohz=off"
+    cpu = "host,kvm-pv-eoi=off" if arch.name == "x86" else "host"
+    devices = []
+    if load.name == "density":
+        balloon = "virtio-balloon-pci" if arch.name == "powerpc" else "virtio-balloon-device"
+        devices = ["-device", f"{balloon},free-page-reporting={'on' if load.reporting else 'off'}"]
     return [str(folder / LOADER), "--library-path", str(folder), str(folder / arch.qemu),
             "-L", str(folder), "-accel", "kvm", "-cpu", cpu,
             "-M", _MACHINES[arch.name], "-m", str(load.guest_mib),
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
             "-serial", "stdio", "-kernel", str(folder / "guest-kernel"),
-            "-initrd", str(folder / f"guest-{root}"), "-append", arguments,
-            *["-device", balloon] * (load.name == "density")]
+            "-initrd", str(folder / f"guest-{root}"), "-append", arguments, *devices]
 
 
 def command(load: Workload, arch: Arch, folder: Path, memcg: Path, disk: Path,
@@ -144,8 +146,9 @@ def command(load: Workload, arch: Arch, folder: Path, memcg: Path, disk: Path,
         return [*driver, "program", str(folder / "mmu_stress"),
                 "-m", size, "-s", size]
     shape = load.name if load.name in ("density", "teardown") else "work"
-    return [*driver, *["-p", load.prepare] * bool(load.prepare),
-            "-w", load.work, shape, *qemu(load, arch, folder)]
+    if load.prepare:
+        driver += ["-p", load.prepare]
+    return [*driver, "-w", load.work, shape, *qemu(load, arch, folder)]
 
 
 class Workloads(Guests):
@@ -162,13 +165,14 @@ class Workloads(Guests):
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         memcg = CGROUPS / "bench"
-        zram = ("swapoff /dev/zram0", "echo 1 >/sys/block/zram0/reset",
-                f"echo {SWAP_MIB * self.scale}M >/sys/block/zram0/disksize",
-                "mkswap /dev/zram0 >/dev/null", "swapon /dev/zram0")
-        boot = Boot((*zram * (not self.settings.swap.on_disk),
-                     f"cat {ZRAM_CONTROL}/hot_add >/dev/null",
-                     f"echo {DISK_MIB}M >/sys/block/zram1/disksize", f"echo y >{LRU_GEN}"),
-                    1024 * (2 + self.scale // 2))
+        setup = []
+        if not self.settings.swap.on_disk:
+            setup += ["swapoff /dev/zram0", "echo 1 >/sys/block/zram0/reset",
+                      f"echo {SWAP_MIB * self.scale}M >/sys/block/zram0/disksize",
+                      "mkswap /dev/zram0 >/dev/null", "swapon /dev/zram0"]
+        setup += [f"cat {ZRAM_CONTROL}/hot_add >/dev/null",
+                  f"echo {DISK_MIB}M >/sys/block/zram1/disksize", f"echo y >{LRU_GEN}"]
+        boot = Boot(tuple(setup), 1024 * (2 + self.scale // 2))
         if _LOCKED.name in self.settings[v.SIDES] and not has_lock_switch(arch):
             raise LabError(f"SIDES=locked: {arch.name} has no kvm.lockless_aging")
         sides = [CLASSIC, BASE, SERIES, _SERIES_CLASSIC, _LOCKED]
@@ -180,20 +184,27 @@ class Workloads(Guests):
         for number, side, thp in product(range(1, self.settings[v.RUNS] + 1), sides, (False, True)):
             for load in sized(arch, self.scale, thp, self.settings[v.SPREAD]):
                 driver = command(load, arch, Path("/bin"), memcg, Path("/dev/zram1"), number)
+                label = compare.label(load.name, load.params)
                 yield Case(side, load.params,
                            f"echo {load.thp_setting} >{THP}\nmkdir {memcg}\n"
                            f"{shlex.join(driver)}\nrmdir {memcg}",
                            boot, number, load.seconds * self.scale, load.name,
-                           compare.label(load.name, load.params) + ", THP" * thp)
+                           f"{label}, THP" if thp else label)
 
     def wanted(self, case: Case) -> bool:
-        given, full = self.settings, self.settings[v.FULL]
-        sides = given[v.SIDES] or ["base", "series"] + ["classic"] * full
+        given, thp = self.settings, case.params["thp"]
+        if given[v.FULL]:
+            sides = list(given[v.SIDES] or ["base", "series", "classic"])
+            thp_states = given[v.THP] or ["off", "on"]
+        else:
+            sides = list(given[v.SIDES] or ["base", "series"])
+            thp_states = given[v.THP] or ["off"]
         if "groups" in sides:
-            sides = [*sides, "base", "series", *[*GROUPS] * (not case.params["thp"])]
+            sides += ["base", "series"]
+            if not thp:
+                sides += GROUPS
         return (case.workload in (given[v.W] or compare.HEADLINES) and case.side.name in sides
-                and ("on" if case.params["thp"] else "off")
-                in (given[v.THP] or ["off"] + ["on"] * full))
+                and ("on" if thp else "off") in thp_states)
 
     def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
         if not figures["swap_out"] or not figures["reclaim_ms"]:

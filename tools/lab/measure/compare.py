@@ -23,7 +23,7 @@ _SHARED = {"arch": "architecture", "host": "HOST", "mode": "MODE",
 
 
 def label(workload: str, params: Params) -> str:
-    return workload + ", reporting" * bool(params.get("reporting"))
+    return f"{workload}, reporting" if params.get("reporting") else workload
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,13 @@ class Group:
             shift = stats.shift(list(before.values()), list(after.values()))
         if not shift:
             return Change("too few runs")
-        gain = (shift.low > 0) == (metric in _MORE_IS_BETTER)
-        return Change(
-            "no difference" if shift.low <= 0 <= shift.high else "better" if gain else "worse",
-            Estimate(*map(math.exp, astuple(shift))) if ratio else shift, ratio)
+        if shift.low <= 0 <= shift.high:
+            verdict = "no difference"
+        elif metric in _MORE_IS_BETTER:
+            verdict = "better" if shift.low > 0 else "worse"
+        else:
+            verdict = "worse" if shift.low > 0 else "better"
+        return Change(verdict, Estimate(*map(math.exp, astuple(shift))) if ratio else shift, ratio)
 
 
 def groups(run: Run) -> list[Group]:
@@ -76,8 +79,9 @@ def groups(run: Run) -> list[Group]:
         name, params, values = sample["workload"], sample["params"], sample["values"]
         if name not in HEADLINES:
             continue
-        for metric in {HEADLINES[name], "reclaim_ms"} - values.keys():
-            raise LabError(f"{run.path} is damaged: sample {number} has no '{metric}'")
+        for metric in (HEADLINES[name], "reclaim_ms"):
+            if metric not in values:
+                raise LabError(f"{run.path} is damaged: sample {number} has no '{metric}'")
         if min(values.values()) < 0:
             raise LabError(f"{run.path} is damaged: sample {number} has a negative value")
         group = found.setdefault(json.dumps([name, params], sort_keys=True), Group(
@@ -104,7 +108,9 @@ def across(old: Run, new: Run) -> dict[str, list[Sample]]:
     def refuse(why: str) -> LabError:
         return LabError(f"cannot compare {new.path} with {old.path}: {why}")
 
-    shared = {**_SHARED, **({"machine": "machine"} if new.header["clock"] == "wall" else {})}
+    shared = dict(_SHARED)
+    if new.header["clock"] == "wall":
+        shared["machine"] = "machine"
     for key, name in shared.items():
         if old.header[key] != new.header[key]:
             raise refuse(f"the {name} is {new.header[key]} in one "

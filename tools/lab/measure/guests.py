@@ -37,7 +37,9 @@ def _median(values: dict[int, float]) -> str:
         return ""
     middle = stats.middle(list(values.values()))
     low, high = number(middle.low), number(middle.high)
-    return number(middle.value) + f" ({low}–{high})" * (low != high)
+    if low == high:
+        return number(middle.value)
+    return f"{number(middle.value)} ({low}–{high})"
 
 
 def _verdict(change: Change) -> str:
@@ -143,10 +145,13 @@ class Guests(Study):
         if len(pair := _sides(groups)[-2:]) < 2:
             return {}
         where = "native" if run.header["host"] == "native" else "emulated"
+        labels = []
+        for group in groups:
+            label = f"{group.label}, THP" if group.thp else group.label
+            labels.append(f"{label}: {METRICS[HEADLINES[group.workload]]}")
         return {"changes": plot.changes(
             f"{run.header['arch']}, {where}: {pair[1]} divided by {pair[0]}, with 95% intervals",
-            [f"{group.label}{', THP' * group.thp}: {METRICS[HEADLINES[group.workload]]}"
-             for group in groups],
+            labels,
             {"the workload's figure":
              [group.change(HEADLINES[group.workload], *pair) for group in groups],
              "the host's reclaim CPU time":

@@ -87,11 +87,12 @@ class Emulated:
             "flavor": self.kernels[cases[0].side.kernel].flavor.name,
             **describe({*files, *(path for case in cases for path in case.boot.files)},
                        boot.emulator(arch, mode)),
-            **({"swap": str(swap)} if (swap := cases[0].boot.swap or settings.swap).on_disk
-               else {}),
             "kernels": {name: describe_kernel(built.version, built.image.read_bytes(),
                                               (built.build_dir / ".config").read_text())
                         for name, built in self.kernels.items()}}
+        swap = cases[0].boot.swap or settings.swap
+        if swap.on_disk:
+            self.header["swap"] = str(swap)
 
     def run(self, cases: Sequence[Case], on_result: OnResult,
             options: Sequence[str] = ()) -> None:

@@ -50,20 +50,33 @@ class Job:
             return 16384
         return min(8192, 256 * _MIB // arch.page_size)
 
+    def command(self, arch: Arch) -> str:
+        words = [f"cost -o {self.owner} -n {self.pages(arch)} -e {self.enabled:#x}"]
+        if self.thp:
+            words.append("-t")
+        if self.locked:
+            words.append("-l 0")
+        if self.owners > 1:
+            words.append(f"-c {self.owners}")
+        if self.hot:
+            words.append(f"-H {self.hot}")
+        return " ".join([*words, self.test])
+
     def case(self, arch: Arch, side: Side, params: Params | None = None,
              boot: Boot = Boot()) -> "JobCase":
         job = self if side.patched else self.unbatched()
-        command = (f"cost -o {job.owner} -n {job.pages(arch)} -e {job.enabled:#x}"
-                   + " -t" * job.thp + " -l 0" * job.locked
-                   + f" -c {job.owners}" * (job.owners > 1)
-                   + f" -H {job.hot}" * bool(job.hot) + f" {job.test}")
-        return JobCase(side, params or asdict(job), command, boot, label=str(job), job=job)
+        return JobCase(side, params or asdict(job), job.command(arch), boot, label=str(job),
+                       job=job)
 
     def __str__(self) -> str:
-        return (f"{self.test}, {self.owner}, {PAGES[self.thp]}, enabled={self.enabled:#x}"
-                + ", lockless_aging=0" * self.locked
-                + f", {self.owners} x {self.mib} MiB" * bool(self.mib)
-                + f", {self.hot} hot" * bool(self.hot))
+        words = [self.test, self.owner, PAGES[self.thp], f"enabled={self.enabled:#x}"]
+        if self.locked:
+            words.append("lockless_aging=0")
+        if self.mib:
+            words.append(f"{self.owners} x {self.mib} MiB")
+        if self.hot:
+            words.append(f"{self.hot} hot")
+        return ", ".join(words)
 
 
 @dataclass(frozen=True)

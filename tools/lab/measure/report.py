@@ -27,7 +27,12 @@ _CLOCKS = {"icount": "a nanosecond is one instruction", "wall": "wall time"}
 def unusual(run: Run) -> list[str]:
     """Its version of Linux and its swap, if they are not the default."""
     swap = str(run.header.get("swap", "zram")).partition(",")[0]
-    return [run.linux.name] * (run.linux != linuxes.MAIN) + [swap] * (swap != "zram")
+    traits = []
+    if run.linux != linuxes.MAIN:
+        traits.append(run.linux.name)
+    if swap != "zram":
+        traits.append(swap)
+    return traits
 
 
 def host(run: Run) -> str:
@@ -42,14 +47,20 @@ def origin(run: Run) -> str:
     emulator = str(machine.get("emulator") or "QEMU").replace("emulator version ", "")
     flavor, scale = str(header.get("flavor", "default")), int(header["scale"])
     swap = str(header.get("swap", "zram"))
-    return (("native, where the base is the same kernel with both switches off"
-             if header["host"] == "native" else f"emulated by {text(emulator.split(' (')[0])}")
-            + f", on {text(machine.get('cores', 'some'))} cores of "
-            f"{text(machine.get('cpu') or 'an unknown CPU')}; Linux {text(', '.join(versions))}"
-            + f", flavor {text(flavor)}" * (flavor != "default")
-            + f", swap on {text(swap)}" * (swap != "zram")
-            + f", SCALE={scale}" * (scale != 1)
-            + f", commit {text(header['commit'])}")
+    if header["host"] == "native":
+        words = ["native, where the base is the same kernel with both switches off"]
+    else:
+        words = [f"emulated by {text(emulator.split(' (')[0])}"]
+    words.append(f"on {text(machine.get('cores', 'some'))} cores of "
+                 f"{text(machine.get('cpu') or 'an unknown CPU')}; "
+                 f"Linux {text(', '.join(versions))}")
+    if flavor != "default":
+        words.append(f"flavor {text(flavor)}")
+    if swap != "zram":
+        words.append(f"swap on {text(swap)}")
+    if scale != 1:
+        words.append(f"SCALE={scale}")
+    return ", ".join([*words, f"commit {text(header['commit'])}"])
 
 
 def parts(settings: Settings, run: Run) -> Iterator[tuple[Study, Run]]:
@@ -79,8 +90,11 @@ def render(study: Study, run: Run,
     if rows:
         header = ("figure", "base", "series", "ratio", "at most", "result")
         tables = {"goals": Table(study.unit, header, rows), **tables}
-    return tables, {name: (run.path.stem + f"-{name}" * (len(plots) > 1) + ".svg", svg)
-                    for name, svg in plots.items()}
+    plot_files = {}
+    for name, svg in plots.items():
+        stem = f"{run.path.stem}-{name}" if len(plots) > 1 else run.path.stem
+        plot_files[name] = (f"{stem}.svg", svg)
+    return tables, plot_files
 
 
 def image(path: str) -> str:

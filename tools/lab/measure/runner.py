@@ -25,7 +25,9 @@ def _commit(settings: Settings) -> str:
         return "unknown"
     status, out, _ = proc.attempt(["git", "describe", "--always", "--dirty",
                                    "--abbrev=12", "--exclude=*"], settings.repo)
-    return "unknown" if status else out.strip() + "+tree" * settings.from_tree
+    if status:
+        return "unknown"
+    return f"{out.strip()}+tree" if settings.from_tree else out.strip()
 
 
 class Task:
@@ -72,8 +74,10 @@ class Task:
             if self._key(case) not in saved:
                 rounds.setdefault(case.round, {}).setdefault(
                     (replace(case.side, name=""), case.boot), []).append(case)
-        return [cases for number, boots in sorted(rounds.items())
-                for cases in list(boots.values())[::1 if number % 2 else -1]]
+        ordered: list[list[Case]] = []
+        for number, boots in sorted(rounds.items()):
+            ordered += boots.values() if number % 2 else reversed(boots.values())
+        return ordered
 
     def save(self, samples: Sequence[Sample]) -> None:
         """Keep the study's order, whichever boot ends first."""
@@ -107,9 +111,10 @@ class Runner:
         taken: list[Sample] = []
 
         def name(case: Case) -> str:
-            return (f"{task.run.header['arch']}/{task.run.header['mode']}, "
-                    + f"round {case.round}, " * (task.cases[-1].round > 1)
-                    + f"{case.side.name}: {case}").rstrip(": ")
+            where = f"{task.run.header['arch']}/{task.run.header['mode']}"
+            if task.cases[-1].round > 1:
+                where += f", round {case.round}"
+            return f"{where}, {case.side.name}: {case}".rstrip(": ")
 
         def record(case: Case, figures: Figures) -> None:
             try:
@@ -161,9 +166,11 @@ def _plan(studies: Sequence[Study], arches: Sequence[Arch]) -> list[Task]:
     plans = []
     for study in studies:
         if study.settings.swap.on_disk and study.timed and study.clock == "icount":
+            culprit = f"SWAP={study.settings.swap.name}"
+            if study.program == "bench":
+                culprit += " or CLOCK=icount"
             raise LabError(f"{study.name} counts instructions, and a wait for a disk has none: "
-                           f"leave out SWAP={study.settings.swap.name}"
-                           + " or CLOCK=icount" * (study.program == "bench"))
+                           f"leave out {culprit}")
         for arch in arches:
             if arch.name not in study.arches:
                 say(f"{arch.name}: {study.name} is measured on {', '.join(study.arches)} only")
@@ -209,6 +216,7 @@ def main(kind: type[Study], settings: Settings) -> int:
     study = kind(settings)
     status = measure(settings, [study], arches, afresh=True)
     for arch in arches:
-        for mode in study.modes(arch) * (arch.name in study.arches):
-            study.finish(arch, mode)
+        if arch.name in study.arches:
+            for mode in study.modes(arch):
+                study.finish(arch, mode)
     return status

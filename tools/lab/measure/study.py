@@ -40,7 +40,10 @@ class Goal:
     def cells(self) -> list[str]:
         """The base, the series, the ratio and the limit."""
         name, value = self.reference
-        ratio = f"{self.series / value:.{4 if self.series < value / 100 else 3}f}" if value else ""
+        ratio = ""
+        if value:
+            decimals = 4 if self.series < value / 100 else 3
+            ratio = f"{self.series / value:.{decimals}f}"
         return [number(self.base), number(self.series), ratio, f"{self.limit:.2f} x {name}"]
 
 
@@ -83,7 +86,10 @@ class Study:
 
     def modes(self, arch: Arch) -> list[Mode]:
         """Each gets a run of its own. make bench measures every ARCH, whatever MODE names."""
-        return self.settings.modes(arch)[:1] or [arch.modes[0]] * self.in_full
+        named = self.settings.modes(arch)
+        if not named and self.in_full:
+            return [arch.modes[0]]
+        return named[:1]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterable[Case]:
         """Those with the same round, kernel and set-up share a boot, in this order."""

@@ -30,9 +30,12 @@ class Table:
 
 def number(value: float) -> str:
     """Three significant digits, or all those before the point. A count has no decimals."""
-    if math.isnan(size := abs(value)):
+    size = abs(value)
+    if math.isnan(size):
         return ""
-    return f"{value:,.{0 if size >= 100 or size == int(size) else 1 if size >= 10 else 2}f}"
+    if size >= 100 or size == int(size):
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if size >= 10 else f"{value:.2f}"
 
 
 def printable(value: object) -> str:
@@ -43,7 +46,7 @@ def code(value: object) -> str:
     """A code span, inside which Markdown has no markup and makes no link."""
     words = printable(value).replace("|", r"\|")
     fence = "`" * max(map(len, re.findall("`*", words)))
-    pad = " " * bool(fence)
+    pad = " " if fence else ""
     return f"`{fence}{pad}{words}{pad}{fence}`"
 
 

@@ -3,7 +3,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...core import variables as v
 from ...core.platforms import Arch, Flavor, Mode
@@ -13,12 +13,23 @@ from ..study import Goal, Share, Study
 from ..tables import Table, code, number
 
 _MIB = 256
-# Each one's options, and the most flushes for 100 pages on x86, if that is a goal.
-# The base runs the first two.
-_WAYS = {"memory.reclaim": ("-x reclaim", 5), "memory.reclaim, classic LRU": ("-x reclaim", None),
-         "MADV_PAGEOUT": ("-x pageout", 5), "memory.reclaim, shmem": ("-x reclaim -b shmem", 5),
-         "memory.reclaim, a file": ("-x reclaim -b mmap -d /dev/zram1", 5),
-         "memory.max": ("-x max", 10), "memory.max, classic LRU": ("-x max", None)}
+
+
+@dataclass(frozen=True)
+class Way:
+    options: str
+    most_flushes: int | None = None   # for 100 pages on x86, if that is a goal
+    classic: bool = False
+    on_base: bool = False   # the base runs it too
+
+
+_WAYS = {"memory.reclaim": Way("-x reclaim", 5, on_base=True),
+         "memory.reclaim, classic LRU": Way("-x reclaim", classic=True, on_base=True),
+         "MADV_PAGEOUT": Way("-x pageout", 5),
+         "memory.reclaim, shmem": Way("-x reclaim -b shmem", 5),
+         "memory.reclaim, a file": Way("-x reclaim -b mmap -d /dev/zram1", 5),
+         "memory.max": Way("-x max", 10),
+         "memory.max, classic LRU": Way("-x max", classic=True)}
 
 
 def _counts(arch: Arch, figures: Figures) -> Figures:
@@ -43,14 +54,17 @@ class Evict(Study):
         flavor = Flavor("evict", arch.name, like_default=True, patches=("tlbis", "holds"),
                         patch_base=True)
         for side in (BASE, SERIES):
-            for way in list(_WAYS)[:None if side.patched else 2]:
-                yield Case(replace(side, flavor=flavor, setup=CLASSIC.setup * ("classic" in way)),
-                           {"way": way}, f"victims -n {(_MIB << 20) // arch.page_size} "
-                           f"{_WAYS[way][0]} hotset", Boot((*STEADY, *DISK)), seconds=40, label=way)
+            for name, way in _WAYS.items():
+                if side is BASE and not way.on_base:
+                    continue
+                yield Case(replace(side, flavor=flavor, setup=CLASSIC.setup if way.classic else ()),
+                           {"way": name},
+                           f"victims -n {(_MIB << 20) // arch.page_size} {way.options} hotset",
+                           Boot((*STEADY, *DISK)), seconds=40, label=name)
 
     def goals(self, run: Run) -> Iterator[Goal]:
         for case in run.cases("series"):
-            _, most = _WAYS[case["way"]]
+            most = _WAYS[case["way"]].most_flushes
             if run.arch.name != "x86" or most is None:
                 continue
             base, series = (_counts(run.arch, run.find(side, **case))["flushes"]

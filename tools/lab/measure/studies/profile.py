@@ -46,7 +46,7 @@ def summarize(trees: Sequence[Sequence[Node]], figures: Figures) -> dict[str, Fi
         part = next(name for name in reversed(node.path) if name in PARTS)
         views["functions"][node.path[-1]] += node.instructions
         views["parts"][part] += node.instructions
-        views["calls"][part] += node.calls * (part == node.path[-1])
+        views["calls"][part] += node.calls if part == node.path[-1] else 0
     counted = sum(views["parts"].values()) / figures["evicted"]
     if abs(counted / figures["reclaim"] - 1) > _TOLERANCE:
         raise LabError(f"the profile has {counted:.0f} instructions a page, "

@@ -68,10 +68,11 @@ class Scaling(Counting):
             # Reclaim takes a 32nd at a time: at least a THP, or 32 base pages.
             usual_mib = 64 if thp or arch.page_size > 4096 else 16
             points = [(1, 1, hot) for hot in _HOT]
-            points += [(times, vms, "") for times, vms in _GROWTH] * side.patched
+            if side.patched:
+                points += [(times, vms, "") for times, vms in _GROWTH]
             # A THP's surcharge is lost in the cost of compressing it.
-            owners = ["guest"] + ["process"] * (side.patched and not thp)
-            tests = ["aging"] * mode.walks + ["reclaim"]
+            owners = ["guest", "process"] if side.patched and not thp else ["guest"]
+            tests = ["aging", "reclaim"] if mode.walks else ["reclaim"]
             for test, (times, vms, hot), owner in product(tests, points, owners):
                 job = Job(test, mode.enabled, owner, thp, mib=times * usual_mib,
                           owners=vms, hot=hot)

@@ -27,20 +27,30 @@ class Unmapping:
 
     def command(self) -> str:
         # The nested host's other VMs are to be ordinary ones.
-        return (f"NV={int(self.path.startswith('nested'))} unmap"
-                f"{' -t' * self.thp}{' -w' * self.waiter} {self.path} {self.kib}")
+        words = ["NV=1" if self.path.startswith("nested") else "NV=0", "unmap"]
+        if self.thp:
+            words.append("-t")
+        if self.waiter:
+            words.append("-w")
+        return " ".join([*words, self.path, str(self.kib)])
 
     def limits(self, mode: Mode) -> dict[str, float]:
         """The figures to show, and the most that each may be of the base's."""
         if self.waiter:
             return {"unmap": 2 / 3 if mode.name == "fwb" else 1.02, "tlbis": 0.01, "hold": 0.25}
-        return {**({"map": 1.02} if self.path in ("delete", "pages") else {}), "unmap": 1.02,
-                # An nVHE host's invalidations are at EL2, and are not counted.
-                **({} if mode.name == "nvhe" else {"tlbis": 1.0})}
+        limits = {}
+        if self.path in ("delete", "pages"):
+            limits["map"] = 1.02
+        limits["unmap"] = 1.02
+        # An nVHE host's invalidations are at EL2, and are not counted.
+        if mode.name != "nvhe":
+            limits["tlbis"] = 1.0
+        return limits
 
     def __str__(self) -> str:
         size = f"{self.kib >> 10} MiB" if self.kib >> 10 else f"{self.kib} KiB"
-        return f"{text(self.path)}, {size}" + ", THP" * self.thp
+        label = f"{text(self.path)}, {size}"
+        return f"{label}, THP" if self.thp else label
 
 
 class Unmap(Study):
@@ -55,9 +65,11 @@ class Unmap(Study):
     def cases(self, arch: Arch, mode: Mode) -> list[Case]:
         plan = [*map(Unmapping, ("delete", "dontneed", "munmap", "exit", "munmap_exit")),
                 Unmapping("delete", _GIB // 4, thp=True), Unmapping("pages", 8192),
-                Unmapping("untouched_pages", 8192),
-                *[Unmapping("delete", _GIB, waiter=True)] * (mode.name in ("fwb", "vhe")),
-                *[Unmapping("nested_pages", 4)] * (mode.name == "nested")]
+                Unmapping("untouched_pages", 8192)]
+        if mode.name in ("fwb", "vhe"):
+            plan.append(Unmapping("delete", _GIB, waiter=True))
+        if mode.name == "nested":
+            plan.append(Unmapping("nested_pages", 4))
         return [Case(side, asdict(each), each.command(), seconds=60 if each.waiter else 10,
                      label=f"{mode.cpu.split(',')[0]}: {each}")
                 for side in (Side("base", False, _FLAVOR), Side("series", True, _FLAVOR))
