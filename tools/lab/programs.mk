@@ -5,7 +5,7 @@
 
 lab_objects = $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard $(1)/*.c))
 
-LAB_GROUPS := lab/measure lab/stress lab/bench
+LAB_GROUPS := lab/measure lab/stress lab/tests lab/bench
 LAB_LIBS := $(foreach dir,lab $(LAB_GROUPS),$(call lab_objects,$(dir)/lib))
 LAB_MAINS := $(foreach dir,$(LAB_GROUPS),$(call lab_objects,$(dir)))
 

@@ -47,7 +47,7 @@ def _test(program: str, arguments: str = "", name: str = "", **fields: Any) -> T
 
 
 def _field(name: str, glob: str, **fields: Any) -> Test:
-    return _test("lab/stress/field", f"'{glob}'", f"field_{name}", tap=True, seconds=240, **fields)
+    return _test("lab/tests/field", f"'{glob}'", f"field_{name}", tap=True, seconds=240, **fields)
 
 
 def _tool(name: str, program: str, arguments: str = "", host: Host = _ZRAM, **fields: Any) -> Test:
@@ -121,17 +121,17 @@ TESTS = (
     _field("idle_subscriber", "count/idle_subscriber",
            where=Where(("tdp", "vhe"), only_on=("debug", "kcsan", "mutants")), host=_COUNTING),
     # Elsewhere zram takes a huge page whole, and reclaim splits none.
-    _test("lab/stress/pressure", "'memory_max/*'", "field_memory_max", tap=True, seconds=400,
+    _test("lab/tests/pressure", "'memory_max/*'", "field_memory_max", tap=True, seconds=400,
           where=Where(("radix",), only_on=_DEFAULT), host=_COUNTING),
-    _test("lab/stress/pressure", "'min_ttl/*'", "field_min_ttl", tap=True, seconds=240,
+    _test("lab/tests/pressure", "'min_ttl/*'", "field_min_ttl", tap=True, seconds=240,
           where=_FIRST_DEFAULT),
-    _test("lab/stress/backings", "'*/memory/*'", tap=True, seconds=400, where=_FIRST_DEFAULT),
-    _test("lab/stress/backings", "'*/file/*'", "backings_file", tap=True, seconds=400,
+    _test("lab/tests/backings", "'*/memory/*'", tap=True, seconds=400, where=_FIRST_DEFAULT),
+    _test("lab/tests/backings", "'*/file/*'", "backings_file", tap=True, seconds=400,
           where=_FIRST_DEFAULT, host=_DISK),
     # On powerpc the lab's own patch dirties every page that is read back.
-    _test("lab/stress/backings", "read_back", "backings_read_back", tap=True, seconds=240,
+    _test("lab/tests/backings", "read_back", "backings_read_back", tap=True, seconds=240,
           where=Where(("tdp", "vhe"), only_on=_DEFAULT, part="clean"), host=_DISK),
-    _test("lab/stress/writers", tap=True,
+    _test("lab/tests/writers", tap=True,
           where=Where((*FIRST_MODES, "shadow", "nested"), only_on=_DEFAULT), host=_DISK),
     *AGAIN_ON_DISK,
     _test("lab/measure/disk", "swap", "field_slow_disk_swap", where=_FIRST_DEFAULT,
@@ -146,7 +146,7 @@ TESTS = (
           host=replace(_ZRAM, append="lockdown=integrity")),
     Test("admin_page", scripts.admin_page, ("kvm/memslot_modification_stress_test", "kvm_mem"),
          where=_TOOL_DEFAULT),
-    Test("mmu_lock_trace", scripts.lock_trace, ("lab/stress/locktrace",),
+    Test("mmu_lock_trace", scripts.lock_trace, ("lab/tests/locktrace",),
          where=Where(only_on=_DEBUG)),
     Test("module_unload", scripts.unload, ("kvm/demand_paging_test",),
          where=Where(("radix",), only_on=_DEBUG)),

@@ -33,9 +33,9 @@
 #include "../lib/crowd.h"
 #include "../lib/host.h"
 #include "../lib/knob.h"
+#include "../lib/peer.h"
 #include "../lib/workload.h"
 #include "lib/layout.h"
-#include "lib/peer.h"
 
 #define DEFAULT_PAGES		8192
 

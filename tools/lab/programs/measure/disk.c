@@ -19,7 +19,7 @@
 #include "../lib/host.h"
 #include "../lib/knob.h"
 #include "cgroup_util.h"
-#include "lib/block.h"
+#include "../lib/block.h"
 #include "processor.h"
 #include "ucall_common.h"
 

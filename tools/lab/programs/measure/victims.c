@@ -34,12 +34,12 @@
 
 #include "ucall_common.h"
 #include "../lib/host.h"
+#include "../lib/peer.h"
+#include "../lib/room.h"
 #include "../lib/workload.h"
 #include "lib/accesses.h"
 #include "lib/evictions.h"
-#include "lib/peer.h"
 #include "lib/reach.h"
-#include "lib/room.h"
 
 #define DEFAULT_PAGES	4096
 

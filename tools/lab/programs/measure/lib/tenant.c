@@ -26,7 +26,7 @@
 #include "ucall_common.h"
 #include "../../lib/async.h"
 #include "../../lib/host.h"
-#include "room.h"
+#include "../../lib/room.h"
 #include "tenant.h"
 
 #define BURST		512

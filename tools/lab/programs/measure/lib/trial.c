@@ -28,7 +28,7 @@
 #include "cgroup_util.h"
 #include "../../lib/host.h"
 #include "../../lib/knob.h"
-#include "room.h"
+#include "../../lib/room.h"
 #include "trial.h"
 
 /* By the host's clock. The longest trial takes a few seconds. */

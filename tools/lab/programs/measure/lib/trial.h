@@ -2,7 +2,7 @@
 #ifndef LAB_TRIAL_H
 #define LAB_TRIAL_H
 
-#include "block.h"
+#include "../../lib/block.h"
 #include "tenant.h"
 
 enum trial_limit {

@@ -17,7 +17,7 @@
 #include "processor.h"
 #include "ucall_common.h"
 #include "../lib/async.h"
-#include "lib/scenario.h"
+#include "../lib/scenario.h"
 
 #define NR_PAGES	16
 #define TARGET		1

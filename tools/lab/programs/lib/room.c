@@ -7,7 +7,7 @@
 #include "cgroup_util.h"
 #include "knob_util.h"
 #include "kvm_util.h"
-#include "../../lib/host.h"
+#include "host.h"
 #include "room.h"
 
 #define LOCK_PAGES	64

@@ -29,8 +29,8 @@
 #include "cgroup_util.h"
 #include "../lib/host.h"
 #include "../lib/knob.h"
+#include "../lib/scenario.h"
 #include "../lib/workload.h"
-#include "lib/scenario.h"
 
 #define NR_PAGES	256
 

@@ -10,7 +10,7 @@
 #include "../lib/async.h"
 #include "../lib/host.h"
 #include "../lib/knob.h"
-#include "lib/scenario.h"
+#include "../lib/scenario.h"
 
 #define STEPS		14
 #define WARM_UP		4

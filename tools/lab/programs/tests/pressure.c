@@ -14,7 +14,7 @@
 #include "cgroup_util.h"
 #include "page_util.h"
 #include "../lib/host.h"
-#include "lib/scenario.h"
+#include "../lib/scenario.h"
 
 #define CUT_TRIES	24
 /* More than the charges that a memcg keeps in stock for a CPU. */
