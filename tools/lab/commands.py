@@ -52,7 +52,7 @@ def sections() -> dict[str, list[Command]]:
             Command("bench", "run Linux guests short of memory on both kernels",
                     _at("bench.main"),
                     (*_HOST, v.OUT, v.W, v.RUNS, v.FULL, v.HOST, v.SIDES, v.THP, v.CLOCK, v.SCALE,
-                     v.SPREAD, v.KIT,
+                     v.SPREAD, v.LIMIT, v.KIT,
                      *(each for kind in studies.values() for each in kind.variables))),
             Command("agents", "set kvm_mem beside DAMON_RECLAIM and memory.reclaim",
                     _at("bench.agents"), (*_HOST, v.OUT, v.KIT, v.T)),

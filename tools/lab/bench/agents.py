@@ -45,7 +45,7 @@ class Agents(AgentTables):
         return case.params["agent"] == "none" or super().wanted(case)
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
-        load = next(each for each in workloads.sized(arch, 1, False) if each.name == "memcached")
+        load = workloads.small_memcached(arch)
         work = f"{load.work.rpartition(' ')[0]} {_REQUESTS}"
         for agent, (script, setting, values) in _AGENTS.items():
             for value in values:

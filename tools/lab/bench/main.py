@@ -8,7 +8,7 @@ from ..measure import runner
 from ..measure.compare import HEADLINES
 from ..measure.study import Study, discover
 from . import native, rehearsal
-from .workloads import Workloads
+from .workloads import STEADY_WORKLOADS, Workloads
 
 
 def chosen(settings: Settings, undo: native.Undo) -> list[Study]:
@@ -16,6 +16,8 @@ def chosen(settings: Settings, undo: native.Undo) -> list[Study]:
     names = v.some_of(*HEADLINES, *kinds)("W", ",".join(settings[v.W])) or [
         *HEADLINES, *(name for name in kinds
                       if kinds[name].in_full and settings[v.FULL] and emulated)]
+    if settings[v.LIMIT] == "host" and set(settings[v.W]) - set(STEADY_WORKLOADS):
+        raise LabError(f"LIMIT=host takes only W={','.join(STEADY_WORKLOADS)}")
     studies = [kinds[name](settings) for name in names if name in kinds]
     if studies and not emulated:
         raise LabError(f"W={studies[0].name} boots its own kernels, which takes HOST=emulated")
@@ -25,6 +27,8 @@ def chosen(settings: Settings, undo: native.Undo) -> list[Study]:
         raise LabError("CLOCK=icount takes HOST=emulated")
     if settings.swap.on_disk and not emulated:
         raise LabError("SWAP takes HOST=emulated: a real host swaps to zram of its own")
+    if settings[v.LIMIT] == "host" and not emulated:
+        raise LabError("LIMIT=host takes HOST=emulated, as it locks all free memory")
     if len(studies) < len(names):
         studies.insert(0, Workloads(settings) if emulated else native.Native(settings, undo))
     return studies

@@ -185,8 +185,9 @@ class Native(Workloads):
         if side not in ("classic", "base") and not everything & BATCHING:
             raise LabError("the running kernel cannot batch: boot the series, "
                            "or use SIDES=classic,base")
-        if side not in ("series", "locked"):
-            _write(LRU_GEN, everything & ~BATCHING if side == "base" else "n")
+        features = {"classic": 0, "base": everything & ~BATCHING, "series-classic": BATCHING}
+        if side in features:
+            _write(LRU_GEN, features[side])
         if LOCKLESS.exists():
             _write(LOCKLESS, "Y" if side.startswith("series") else "N")
 

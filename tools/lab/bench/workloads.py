@@ -13,7 +13,8 @@ from ..core.platforms import Arch, Mode
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..measure import compare
-from ..measure.cases import BASE, CLASSIC, LRU_GEN, SERIES, Boot, Case, Side
+from ..measure.cases import (BASE, BATCHING, CLASSIC, LRU_GEN, SERIES, UNSWAPPABLE_ROOT, Boot,
+                             Case, Side)
 from ..measure.guests import GROUPS, Guests
 from ..measure.jobs import has_lock_switch
 from ..measure.store import Figures, Params, Run
@@ -26,8 +27,9 @@ CGROUPS = Path("/sys/fs/cgroup")
 LOCKLESS = Path("/sys/module/kvm/parameters/lockless_aging")
 SWAP_MIB = 512   # times SCALE
 DISK_MIB = 16
+STEADY_WORKLOADS = ("memcached", "sort", "chase")
 
-_SERIES_CLASSIC = Side("series-classic", setup=CLASSIC.setup)
+_SERIES_CLASSIC = Side("series-classic", setup=(f"echo {BATCHING} >{LRU_GEN}",))
 _LOCKED = Side("locked", setup=(f"echo N >{LOCKLESS}",))
 _MACHINES = {
     "x86": "microvm,acpi=off,rtc=off,pit=off",
@@ -41,6 +43,14 @@ _REPORTED = 2 << 20  # the free blocks that a guest with THP would report
 _MOST_GUESTS = 64
 _RECLAIM_BATCH = 64  # pages
 
+# A Linux guest's room holds over 50 huge pages in every round, up to SPREAD=25. Its data are so
+# much larger that QEMU's own pages are under a tenth of what is swapped. A sample costs about as
+# much as it pages in, so neither is any larger than that takes.
+_ROOM_MIB = 116
+_DATA_MIB = 192
+# The requests for smaller items would take longer to emulate than the paging that they cause.
+_ITEM_PAGES = 4
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -52,9 +62,11 @@ class Workload:
     guest_mib: int
     work: str = ""
     prepare: str = ""
+    warm: str = ""   # the work of each of bench.c's rounds of warming up
     guests: int = 1
     reporting: bool = False
     thp: bool = False
+    host_is_short: bool | None = None   # there is no limit, and the host has only that much room
     spread_mib: int | None = None   # of the rounds' limits, around limit_mib
 
     @property
@@ -75,39 +87,68 @@ class Workload:
         return "madvise" if self.thp else "never"
 
 
-def sized(arch: Arch, scale: int, thp: bool, spread_percent: int = 0) -> list[Workload]:
+def _guest_mib(arch: Arch, mib: int) -> int:
+    step = _PSERIES_MIB if arch.name == "powerpc" else 1
+    return -(-mib // step) * step
+
+
+def _records(mib: int, size: int) -> str:
+    return f"{(mib << 20) // size} {size}"
+
+
+def _memcached(arch: Arch, mib: int, item_pages: int, requests: int, limit_mib: int) -> Workload:
+    """Its slabs waste up to a quarter."""
+    items = _records(mib, arch.page_size * item_pages - arch.page_size // 8)
+    return Workload("memcached", 60, limit_mib, _guest_mib(arch, 55 + mib * 5 // 4),
+                    f"client {items} {requests}", f"memcached {items}",
+                    f"client {items} {requests // 3}")
+
+
+def small_memcached(arch: Arch) -> Workload:
+    """For make agents, which sets no limit and has its own number of requests."""
+    return _memcached(arch, 20 if arch.page_size == 4096 else 60, 1, 1, 0)
+
+
+def _steady(arch: Arch, scale: int) -> list[Workload]:
+    """Linux guests that are warm when the clock starts.
+
+    With 64K pages a record is 16 times as large, and there are 16 times fewer requests.
+    """
+    page, data, room = arch.page_size, _DATA_MIB * scale, _ROOM_MIB * scale
+    pages = (data << 20) // page
+    return [
+        _memcached(arch, data, _ITEM_PAGES, pages // 6, room),
+        Workload("sort", 60, room, _guest_mib(arch, 48 + data * 9 // 8),
+                 f"sort {_records(data, page)}", f"spike {data}",
+                 f"sort {_records(data // 64, page)}"),
+        Workload("chase", 60, room, _guest_mib(arch, 32 + data * 9 // 16), f"chase {pages // 6}",
+                 f"rings {data // 2}", f"chase {pages // 18}", guests=2)]
+
+
+def _passing(arch: Arch, scale: int) -> list[Workload]:
+    """Those that are measured from their start. With 64K pages they have 3 times the memory."""
+    unit = scale if arch.page_size == 4096 else 3 * scale
+    # A guest reports nothing unless it has 32 blocks free.
+    density = Workload("density", 20, 128 + 48 * unit, _guest_mib(arch, 96 + 32 * unit),
+                       f"spike {32 * unit}", guests=_MOST_GUESTS)
+    return [Workload("mmu_stress", 10, 6 * unit, 8 * unit),
+            density, replace(density, reporting=True),
+            Workload("teardown", 5, 16 + 48 * unit, _guest_mib(arch, 32 + 64 * unit),
+                     f"fill {48 * unit}")]
+
+
+def sized(arch: Arch, scale: int, thp: bool, spread_percent: int = 0,
+          host_is_short: bool = False) -> list[Workload]:
     """Every workload.
 
-    With 64K pages, records are 16 times as large and memory 3 times, so that
-    a page holds as many records, and a guest still has many pages. One batch
-    of reclaim is then several percent of a limit, and where the batches happen
-    to end outweighs the kernel. So the limits vary by at least that much.
+    With 64K pages one batch of reclaim is several percent of a limit, and where the batches
+    happen to end outweighs the kernel. So the limits vary by at least that much.
     """
-    page = arch.page_size
-    unit = scale * (1 if page == 4096 else 3)
-
-    def records(mib: int, size: int) -> str:
-        return f"{(mib * unit << 20) // size} {size}"
-
-    def guest(mib: int, spare: int = 32) -> int:
-        step = _PSERIES_MIB if arch.name == "powerpc" else 1
-        return -(-(spare + mib * unit) // step) * step
-
-    items = records(20, page * 7 // 8)
-    batch = page * _RECLAIM_BATCH >> 20
-    # A guest reports nothing unless it has 32 blocks free.
-    density = Workload("density", 20, 128 + 48 * unit, guest(32, spare=96),
-                       f"spike {32 * unit}", guests=_MOST_GUESTS)
-    loads = (
-        Workload("memcached", 20, 12 + 12 * unit, guest(48),
-                 f"client {items} {5000 * scale}", f"memcached {items}"),
-        Workload("sort", 10, 8 + 20 * unit, guest(48),
-                 f"sort {records(24, page)}"),
-        Workload("chase", 20, 16 + 24 * unit, guest(16), f"chase {1000 * scale}",
-                 f"rings {8 * unit}", guests=4),
-        Workload("mmu_stress", 10, 6 * unit, 8 * unit),
-        density, replace(density, reporting=True),
-        Workload("teardown", 5, 16 + 48 * unit, guest(64), f"fill {48 * unit}"))
+    if host_is_short:
+        loads = [replace(load, host_is_short=True) for load in _steady(arch, scale)]
+    else:
+        loads = _steady(arch, scale) + _passing(arch, scale)
+    batch = arch.page_size * _RECLAIM_BATCH >> 20
     return [replace(load, thp=thp,
                     spread_mib=max(batch, load.limit_mib * spread_percent // 100) or None)
             for load in loads]
@@ -148,6 +189,10 @@ def command(load: Workload, arch: Arch, folder: Path, memcg: Path, disk: Path,
     shape = load.name if load.name in ("density", "teardown") else "work"
     if load.prepare:
         driver += ["-p", load.prepare]
+    if load.warm:
+        driver += ["-u", load.warm]
+    if load.host_is_short:
+        driver.append("-k")
     return [*driver, "-w", load.work, shape, *qemu(load, arch, folder)]
 
 
@@ -157,7 +202,10 @@ class Workloads(Guests):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.clock = settings[v.CLOCK] or ("wall" if settings.swap.on_disk else self.clock)
+        self.limit = settings[v.LIMIT]
+        if settings.swap.on_disk or self.limit == "host":
+            self.clock = "wall"
+        self.clock = settings[v.CLOCK] or self.clock
         self.scale = settings[v.SCALE]
 
     def files(self, arch: Arch) -> list[Path]:
@@ -173,6 +221,9 @@ class Workloads(Guests):
         setup += [f"cat {ZRAM_CONTROL}/hot_add >/dev/null",
                   f"echo {DISK_MIB}M >/sys/block/zram1/disksize", f"echo y >{LRU_GEN}"]
         boot = Boot(tuple(setup), 1024 * (2 + self.scale // 2))
+        if self.limit == "host":
+            # What the guests do not use has to be locked, which takes time.
+            boot = replace(boot, memory_mib=256 + 384 * self.scale, append=UNSWAPPABLE_ROOT)
         if _LOCKED.name in self.settings[v.SIDES] and not has_lock_switch(arch):
             raise LabError(f"SIDES=locked: {arch.name} has no kvm.lockless_aging")
         sides = [CLASSIC, BASE, SERIES, _SERIES_CLASSIC, _LOCKED]
@@ -182,7 +233,7 @@ class Workloads(Guests):
                                                 last_group=title, like_default=True))
                       for name, title in GROUPS.items()]
         for number, side, thp in product(range(1, self.settings[v.RUNS] + 1), sides, (False, True)):
-            for load in sized(arch, self.scale, thp, self.settings[v.SPREAD]):
+            for load in sized(arch, self.scale, thp, self.settings[v.SPREAD], self.limit == "host"):
                 driver = command(load, arch, Path("/bin"), memcg, Path("/dev/zram1"), number)
                 label = compare.label(load.name, load.params)
                 yield Case(side, load.params,
@@ -198,7 +249,7 @@ class Workloads(Guests):
             thp_states = given[v.THP] or ["off", "on"]
         else:
             sides = list(given[v.SIDES] or ["base", "series"])
-            thp_states = given[v.THP] or ["off"]
+            thp_states = given[v.THP] or ["on"]
         if "groups" in sides:
             sides += ["base", "series"]
             if not thp:

@@ -142,12 +142,14 @@ FILES = Variable[list[Path]]("FILES=file,...", "files to put in the host's /bin"
 ROUNDS = Variable("ROUNDS=n", "how often to alternate the kernels (default: 5)", number(10_000), 5)
 W = _Words("W=name,...", "the workloads and studies: see docs/lab.md", words, [])
 RUNS = Variable("RUNS=n", "rounds (default: 6)", number(100), 6)
-FULL = Variable("FULL=1", "also the studies, the classic LRU and THP", flag, False)
+FULL = Variable("FULL=1", "also the studies, more sides and THP off", flag, False)
 HOST = Variable("HOST=native", "emulated (the default), native or rehearsal",
                 one_of("emulated", "native", "rehearsal"), "emulated")
 _SIDES = ("classic", "base", "series", "series-classic", "locked", "groups")
 SIDES = _Words("SIDES=name,...", ", ".join(_SIDES), some_of(*_SIDES), [])
-THP = _Words("THP=off,on", "the host's THP", some_of("off", "on"), [])
+LIMIT = Variable("LIMIT=host", "memcg (the default), or a host that is short as a whole",
+                 one_of("memcg", "host"), "memcg")
+THP = _Words("THP=off,on", "the host's THP (default: on)", some_of("off", "on"), [])
 CLOCK = Variable("CLOCK=name", "icount or wall", one_of("icount", "wall"), "")
 SCALE = Variable("SCALE=n", "multiplies data, requests and limits", number(1024), 1)
 SPREAD = Variable("SPREAD=n", "the rounds' limits span n percent of the usual one", number(50), 0)

@@ -18,6 +18,7 @@ STEADY = (
     # changes the cost of freeing an evicted page.
     "echo 8 > /proc/sys/vm/percpu_pagelist_high_fraction",
 )
+UNSWAPPABLE_ROOT = "rootfstype=ramfs"   # a kernel argument
 # /dev/zram1, for page cache.
 DISK = ("cat /sys/class/zram-control/hot_add >/dev/null", "echo 2G >/sys/block/zram1/disksize")
 
@@ -60,7 +61,7 @@ def under_kswapd(boot: Boot, arch: Arch, memory_mib: int) -> Boot:
     A host with pages of 64 KiB gets 1 GiB, in place of `memory_mib`.
     """
     return replace(boot, memory_mib=memory_mib if arch.page_size == 4096 else 1024,
-                   append="rootfstype=ramfs")
+                   append=UNSWAPPABLE_ROOT)
 
 
 class Cut(Enum):

@@ -25,13 +25,15 @@ _CLOCKS = {"icount": "a nanosecond is one instruction", "wall": "wall time"}
 
 
 def unusual(run: Run) -> list[str]:
-    """Its version of Linux and its swap, if they are not the default."""
+    """Its version of Linux, its swap and its limit, if they are not the default."""
     swap = str(run.header.get("swap", "zram")).partition(",")[0]
     traits = []
     if run.linux != linuxes.MAIN:
         traits.append(run.linux.name)
     if swap != "zram":
         traits.append(swap)
+    if run.header.get("limit") == "host":
+        traits.append("kswapd")
     return traits
 
 

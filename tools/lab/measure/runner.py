@@ -38,6 +38,8 @@ class Task:
         self.study, self.cases = study, list(filter(study.wanted, cases))
         out, self.host = study.settings.out(store.FOLDER), study.host(arch, mode, cases)
         header = {"arch": arch.name, "clock": study.clock, "scale": study.scale, **self.host.header}
+        if study.limit != "memcg":
+            header["limit"] = study.limit
         work = [(case.command, case.side.setup, repr(replace(case.boot, files=())))
                 for case in cases if case.round == 1]
         path = out / f"{arch.name}-{study.name}-{store.fingerprint([header, work])}.json"

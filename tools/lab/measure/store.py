@@ -26,8 +26,10 @@ Sample = dict[str, Any]
 
 _HEADER = {"arch": str, "host": str, "mode": str, "clock": str, "scale": int,
            "kit": str, "machine": dict, "kernels": dict, "commit": str,
-           "started": str, "flavor": str, "swap": str, "unfinished": bool}
-_OPTIONAL = {"flavor": "default", "swap": "zram", "unfinished": False}
+           "started": str, "flavor": str, "swap": str, "limit": str, "unfinished": bool,
+           "patches": dict}
+_OPTIONAL = {"flavor": "default", "swap": "zram", "limit": "memcg", "unfinished": False,
+             "patches": {}}
 _SAMPLE = {"workload": str, "side": str, "params": dict, "round": int,
            "values": dict}
 _KERNEL = {"version": str, "image": str, "config": str}

@@ -72,6 +72,7 @@ class Study:
     clock = "icount"   # or wall: two CPUs, and one boot at a time
     timed = True       # its figures are read off that clock
     scale = 1
+    limit = "memcg"    # or host: what is short of memory
     unit = "The goals:"   # the caption of their table
     in_full = False   # make bench FULL=1 runs it
     # Save a sample at once, and not when its boot has ended without a warning.

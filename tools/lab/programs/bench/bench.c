@@ -5,6 +5,7 @@
  */
 #include <fcntl.h>
 #include <getopt.h>
+#include <linux/sizes.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -14,9 +15,12 @@
 
 #include "cgroup_util.h"
 #include "kvm_util.h"
+#include "lru_gen_util.h"
 #include "../lib/child.h"
 #include "../lib/host.h"
+#include "../lib/huge.h"
 #include "../lib/meter.h"
+#include "../lib/room.h"
 
 #define IO_PERIOD_US		200
 #define IO_BLOCKS		16
@@ -26,8 +30,12 @@
 #define SETTLE_NS		(100 * 1000 * 1000)
 #define STATS_PERIOD_US		10000
 #define SHRINK_TRIES		8
+#define SHRINK_STEPS		4
+#define WARM_ROUNDS		8
 
-static const char *memcg, *limit, *prepare, *work, *disk;
+static const char *memcg, *prepare, *warm, *work, *disk;
+static long limit;
+static bool host_is_short;
 static char **program;
 static struct child *guests;
 static int nr_guests = 1;
@@ -45,18 +53,18 @@ static double ms_since(u64 start)
  * Make room first. Far above its limit, a memcg has all its threads in reclaim
  * at once, and one that is preempted there can starve the others into an OOM kill.
  */
-static void set_limit(void)
+static void set_limit(long bytes)
 {
 	long excess;
 	int i;
 
 	for (i = 0; i < SHRINK_TRIES; i++) {
-		excess = cg_read_long(memcg, "memory.current") - parse_size(limit);
+		excess = cg_read_long(memcg, "memory.current") - bytes;
 		if (excess <= 0)
 			break;
 		cg_write_numeric(memcg, "memory.reclaim", excess);
 	}
-	TEST_ASSERT(!cg_write(memcg, "memory.max", (char *)limit), "Cannot limit %s", memcg);
+	room_set_max(memcg, bytes / getpagesize());
 }
 
 /*
@@ -66,7 +74,7 @@ static void set_limit(void)
 static void *flush_stats(void *unused)
 {
 	for (;;) {
-		host_flush_stats(memcg);
+		room_flush_stats(memcg);
 		usleep(STATS_PERIOD_US);
 	}
 	return NULL;
@@ -83,35 +91,103 @@ static void ask(struct child *guest, const char *command)
 	child_ask(guest, command, seed * nr_guests + (guest - guests));
 }
 
-/* The guests get ready at ease, and then all do the same work under the limit. */
-static void run_work(void)
+/* All guests work at once. Return the last one's figures. */
+static const char *ask_all(const char *command)
 {
 	const char *figures = "";
+	int i;
+
+	for (i = 0; i < nr_guests; i++)
+		ask(&guests[i], command);
+	for (i = 0; i < nr_guests; i++)
+		figures = child_answer(&guests[i]);
+	return figures;
+}
+
+/*
+ * The room shrinks in steps while the guests work, and they then work as long
+ * again. A limit that came at once would evict pages of which none is aged.
+ */
+static void warm_up(void)
+{
+	long step = (cg_read_long(memcg, "memory.current") - limit) / SHRINK_STEPS;
+	int round;
+
+	TEST_ASSERT(step > 0, "The guests fit within the limit");
+	for (round = 1; round <= WARM_ROUNDS; round++) {
+		if (round <= SHRINK_STEPS && host_is_short)
+			room_take_from_host(NULL, step / getpagesize());
+		else if (round <= SHRINK_STEPS)
+			set_limit(limit + (SHRINK_STEPS - round) * step);
+		ask_all(strdup_printf("%s %d", warm, round));
+	}
+}
+
+/* The guests get ready at ease and warm up. Only the work that follows is measured. */
+static void run_work(void)
+{
+	const char *figures;
 	u64 start;
 	int i;
 
-	for (i = 0; i < nr_guests; i++) {
+	for (i = 0; i < nr_guests; i++)
 		boot(&guests[i]);
-		if (prepare) {
-			ask(&guests[i], prepare);
-			child_answer(&guests[i]);
+
+	meter_stop();
+	if (prepare)
+		ask_all(prepare);
+	warm_up();
+	meter_restart();
+
+	start = host_now();
+	figures = ask_all(work);
+	printf("bench: time_ms=%.3f%s", ms_since(start), figures);
+}
+
+/* Add up a VMM's swap, and that of its guest: the mapping that holds the most. */
+static void count_swap(pid_t vmm, long *all_kib, long *guest_kib)
+{
+	FILE *smaps = fopen(strdup_printf("/proc/%d/smaps", vmm), "r");
+	long resident = 0, swap, most = 0, swap_of_most = 0;
+	char line[PATH_MAX];
+
+	TEST_ASSERT(smaps, "Cannot read the smaps of process %d", vmm);
+	while (fgets(line, sizeof(line), smaps)) {
+		if (sscanf(line, "Rss: %ld", &resident) == 1 ||
+		    sscanf(line, "Swap: %ld", &swap) != 1)
+			continue;
+
+		*all_kib += swap;
+		if (resident + swap > most) {
+			most = resident + swap;
+			swap_of_most = swap;
 		}
 	}
+	fclose(smaps);
+	*guest_kib += swap_of_most;
+}
 
-	set_limit();
-	start = host_now();
+/* These show whether the guests were large enough, and what is left of their huge pages. */
+static void print_memory(void)
+{
+	long all_kib = 0, guest_kib = 0;
+	int i;
+
 	for (i = 0; i < nr_guests; i++)
-		ask(&guests[i], work);
-	for (i = 0; i < nr_guests; i++)
-		figures = child_answer(&guests[i]);
-	printf("bench: time_ms=%.3f%s", ms_since(start), figures);
+		count_swap(guests[i].pid, &all_kib, &guest_kib);
+
+	printf(" room_mib=%.1f", (double)cg_read_long(memcg, "memory.current") / SZ_1M);
+	printf(" huge_mib=%ld", cg_read_key_long(memcg, "memory.stat", "anon_thp ") / SZ_1M);
+	printf(" vmm_swap_percent=%.1f", all_kib ? 100.0 * (all_kib - guest_kib) / all_kib : 0);
+	if (huge_kernel_watches())
+		printf(" watches=1");
 }
 
 static void run_program(void)
 {
 	u64 start;
 
-	set_limit();
+	set_limit(limit);
 	start = host_now();
 	child_start(guests, memcg, program);
 	child_finish(guests);
@@ -142,7 +218,7 @@ static void run_density(void)
 	int fit, idle = idle_seconds();
 	long held = 0;
 
-	set_limit();
+	set_limit(limit);
 	for (fit = 0;; fit++) {
 		TEST_ASSERT(fit < nr_guests, "%d guests did not make the host swap", fit);
 		boot(&guests[fit]);
@@ -215,7 +291,7 @@ static void run_teardown(void)
 
 	pin_self_to_any_cpu();
 	boot(guests);
-	set_limit();
+	set_limit(limit);
 	ask(guests, work);
 	child_answer(guests);
 
@@ -250,9 +326,11 @@ static void help(const char *name)
 	fprintf(stderr,
 		"usage: %s -c MEMCG -l LIMIT [options] work|program|density|teardown PROGRAM...\n"
 		"  -d DEVICE  teardown: the block device to overwrite\n"
+		"  -k         work: set no limit, and lock the rest of the host's memory\n"
 		"  -n GUESTS  how many; for density, at most\n"
 		"  -p COMMAND what each guest does first, untimed\n"
 		"  -s SEED    of the guests' data\n"
+		"  -u COMMAND work: what each guest does to warm up, given the number of the round\n"
 		"  -w COMMAND what each guest does\n", name);
 	exit(KSFT_FAIL);
 }
@@ -262,19 +340,23 @@ int main(int argc, char *argv[])
 	pthread_t flusher;
 	int opt, shape, i;
 
-	while ((opt = getopt(argc, argv, "+c:d:l:n:p:s:w:")) != -1) {
+	while ((opt = getopt(argc, argv, "+c:d:kl:n:p:s:u:w:")) != -1) {
 		if (opt == 'c')
 			memcg = optarg;
 		else if (opt == 'd')
 			disk = optarg;
+		else if (opt == 'k')
+			host_is_short = true;
 		else if (opt == 'l')
-			limit = optarg;
+			limit = parse_size(optarg);
 		else if (opt == 'n')
 			nr_guests = atoi_positive("The number of guests", optarg);
 		else if (opt == 'p')
 			prepare = optarg;
 		else if (opt == 's')
 			seed = atoi_non_negative("The seed", optarg);
+		else if (opt == 'u')
+			warm = optarg;
 		else if (opt == 'w')
 			work = optarg;
 		else
@@ -287,6 +369,7 @@ int main(int argc, char *argv[])
 			help(argv[0]);
 	}
 	if ((!work && shapes[shape].run != run_program) ||
+	    (shapes[shape].run == run_work ? !warm : host_is_short) ||
 	    (!disk && shapes[shape].run == run_teardown))
 		help(argv[0]);
 
@@ -295,13 +378,15 @@ int main(int argc, char *argv[])
 	TEST_ASSERT(guests, "Out of memory");
 	signal(SIGPIPE, SIG_IGN);
 
-	if (!host_lru_gen())
+	if (!(host_lru_gen() & LRU_GEN_ENABLED))
 		TEST_ASSERT(!pthread_create(&flusher, NULL, flush_stats, NULL),
 			    "pthread_create() failed");
 
-	meter_start(memcg);
+	meter_start(memcg, host_is_short);
 	shapes[shape].run();
 	meter_stop();
+	if (shapes[shape].run == run_work)
+		print_memory();
 	for (i = 0; i < nr_guests; i++)
 		child_kill(&guests[i]);
 	meter_print();

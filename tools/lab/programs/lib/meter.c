@@ -5,11 +5,11 @@
  * No event that is traced here occurs once a page or once a notifier call, so
  * a kernel that makes fewer calls gains nothing from the tracing.
  *
- * The figures cover a whole run, with the eviction that setting the limit causes.
  * reclaim_ms is the time that any task spent on a CPU between the memcg's
- * mm_vmscan_memcg_reclaim_begin and _end. It includes aging, unmapping, zram's
- * compression and interrupts, but not swapping in. lock_wait_ms and lock_waits
- * are from the contention tracepoints, for each VM's mmu_lock and any waiter.
+ * mm_vmscan_memcg_reclaim_begin and _end or, if the whole host is short, in kswapd
+ * and in direct reclaim. It includes aging, unmapping, zram's compression and
+ * interrupts, but not swapping in. lock_wait_ms and lock_waits are from the
+ * contention tracepoints, for each VM's mmu_lock and any waiter.
  *
  * Linux 6.12 tells neither reclaim nor swapping by memcg, so its figures are the
  * whole host's. x86 has none for the lock there, as struct kvm is vmalloc()ed.
@@ -93,7 +93,7 @@ static void read_counters(void)
 	}
 }
 
-void meter_start(const char *memcg)
+void meter_start(const char *memcg, bool host_is_short)
 {
 	struct stat status;
 	char filter[64];
@@ -111,11 +111,25 @@ void meter_start(const char *memcg)
 		snprintf(stat_path, sizeof(stat_path), "%s/memory.stat", memcg);
 	trace_event("vmscan/mm_vmscan_memcg_reclaim_begin", NULL);
 	trace_event("vmscan/mm_vmscan_memcg_reclaim_end", by_memcg ? filter : NULL);
+	if (host_is_short) {
+		trace_event("vmscan/mm_vmscan_direct_reclaim_begin", NULL);
+		trace_event("vmscan/mm_vmscan_direct_reclaim_end", NULL);
+		trace_event("vmscan/mm_vmscan_kswapd_wake", NULL);
+	}
 	trace_event("sched/sched_switch", NULL);
 	/* LCB_F_SPIN without LCB_F_MUTEX: spinlocks and rwlocks. */
 	trace_event("lock/contention_begin", "flags & 1 && !(flags & 32)");
 	trace_event("lock/contention_end", NULL);
 	trace_try("events/" ASYNC_FAULT_EVENT "/enable", "1");
+	meter_restart();
+}
+
+void meter_restart(void)
+{
+	struct counter *c;
+
+	for (c = counters; c < counters + ARRAY_SIZE(counters); c++)
+		c->value = 0;
 	read_counters();
 	trace_on();
 }
@@ -187,11 +201,17 @@ static void account(struct totals *t, const char *line)
 		thread = find_thread(t, atoi(after(line, " next_pid=")), false);
 		if (thread)
 			thread->running_since = now;
-	} else if (strstr(line, ": mm_vmscan_memcg_reclaim_begin: ")) {
+	} else if (strstr(line, "_reclaim_begin: ")) {
 		thread = find_thread(t, pid, true);
 		thread->reclaiming = true;
 		thread->running_since = now;
-	} else if (strstr(line, ": mm_vmscan_memcg_reclaim_end: ")) {
+	} else if (strstr(line, ": mm_vmscan_kswapd_wake: ")) {
+		/* kswapd does nothing else, so this has no end. */
+		thread = find_thread(t, pid, true);
+		if (!thread->reclaiming)
+			thread->running_since = now;
+		thread->reclaiming = true;
+	} else if (strstr(line, "_reclaim_end: ")) {
 		if (thread && thread->reclaiming) {
 			t->reclaim += now - thread->running_since;
 			thread->reclaiming = false;

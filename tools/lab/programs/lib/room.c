@@ -87,7 +87,7 @@ void room_take_from_host(const char *memcg, long nr_pages)
 	/* A boost would move the room by a quarter of the guest, at random. */
 	knob_set("/proc/sys/vm/watermark_boost_factor", "0");
 	TEST_ASSERT(!cg_find_unified_root(root, sizeof(root), NULL) && !cg_enter_current(root),
-		    "Cannot leave %s", memcg);
+		    "Cannot enter the root cgroup");
 
 	if (nr_locked) {
 		lock_pages(nr_pages);
@@ -97,7 +97,8 @@ void room_take_from_host(const char *memcg, long nr_pages)
 		lock_pages(pages_until_kswapd_wakes() + nr_pages);
 	}
 
-	TEST_ASSERT(!cg_enter_current(memcg), "Cannot enter %s", memcg);
+	if (memcg)
+		TEST_ASSERT(!cg_enter_current(memcg), "Cannot enter %s", memcg);
 }
 
 void room_give_back(const char *memcg)

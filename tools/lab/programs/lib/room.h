@@ -13,7 +13,10 @@ void room_set_max(const char *memcg, long nr_pages);
 /* Reclaim @memcg down to @nr_pages through memory.reclaim, and set no limit. */
 void room_reclaim_to(const char *memcg, long nr_pages);
 
-/* Lock all free memory and @nr_pages more, which kswapd has to find. Further calls add to it. */
+/*
+ * Lock all free memory and @nr_pages more, which kswapd has to find. Further calls
+ * add to it. The caller ends up in @memcg, or in the root cgroup if that is NULL.
+ */
 void room_take_from_host(const char *memcg, long nr_pages);
 
 /* The classic LRU balances its lists by the statistics of the memcg that is short. */

@@ -36,14 +36,15 @@ class Native(Rig):
             native.LRU_GEN.write_text(self.features)
 
     def bench(self, **variables):
-        return self.make("bench", ARCH="x86", HOST="native", W="sort", RUNS="1", **variables)
+        return self.make("bench", ARCH="x86", HOST="native", W="sort", RUNS="1", THP="off",
+                         **variables)
 
     def test_each_side_sets_the_switches_and_all_is_put_back(self):
         self.bench(SIDES="classic,base,series")
         run = ["THP=never", "kill", "cgroup.kill=1"]
         self.assertEqual(self.steps, [
             "disksize=512M", "mkswap /dev/zram3", "swapon -p 32767 /dev/zram3", "disksize=16M",
-            "LRU_GEN=y", "LRU_GEN=n", "LOCKLESS=N", *run,
+            "LRU_GEN=y", "LRU_GEN=0", "LOCKLESS=N", *run,
             "LRU_GEN=y", "LRU_GEN=7", "LOCKLESS=N", *run,
             "LRU_GEN=y", "LOCKLESS=Y", *run, *RESTORE])
         run, = self.saved()

@@ -202,12 +202,13 @@ static void do_rings(const size_t *n)
 	zipf_init(&popularity, nr_rings, &state);
 }
 
-/* SAMPLES: a sample is one lap of a ring, and some rings are more popular. */
+/* SAMPLES [ROUND]: a sample is one lap of a ring, and some rings are more popular. */
 static void do_chase(const size_t *n)
 {
 	void **first, **node;
 	size_t sample, steps;
 
+	state ^= n[1] << 32;
 	for (sample = 0; sample < n[0]; sample++) {
 		first = rings[zipf_next(&popularity, &state)];
 		for (node = *first, steps = 1; node != first && steps < RING_NODES; steps++)
