@@ -1,30 +1,56 @@
 # SPDX-License-Identifier: GPL-2.0
 """The tables of the study of Linux guests. bench/ takes its samples."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
 
 from . import compare, plot, stats
 from .compare import HEADLINES, Change, Group
 from .store import Run
-from .study import Study
+from .study import Goal, Share, Study
 from .tables import Table, number, text
 
-# The values of a sample in the order of the tables, and what they are called.
+_RATE, _TIME = ("slower", "faster"), ("faster", "slower")
+_AMOUNT, _COUNT = ("less", "more"), ("fewer", "more")
+
+
+class Metric(NamedTuple):
+    title: str
+    words: tuple[str, str]   # for a fall, and for a rise
+
+
+# The values of a sample, in the order of the tables.
 METRICS = {
-    "ops_per_s": "operations a second", "p50_us": "p50, µs", "p99_us": "p99, µs",
-    "p999_us": "p99.9, µs", "samples_per_s": "samples a second",
-    "time_ms": "time, ms", "exit_cpu_ms": "CPU of the exit, ms",
-    "stall_ms": "worst stall, ms",
-    "fit": "guests that fit", "held_mib": "held a guest, MiB",
-    "reclaim_ms": "reclaim CPU, ms", "swap_out": "pages out",
-    "swap_in": "pages in", "refaults": "refaults",
-    "lock_wait_ms": "mmu_lock wait, ms"}
+    "ops_per_s": Metric("operations a second", _RATE),
+    "p50_us": Metric("p50, µs", _TIME),
+    "p99_us": Metric("p99, µs", _TIME),
+    "p999_us": Metric("p99.9, µs", _TIME),
+    "samples_per_s": Metric("samples a second", _RATE),
+    "time_ms": Metric("time, ms", _TIME),
+    "exit_cpu_ms": Metric("CPU of the exit, ms", _AMOUNT),
+    "stall_ms": Metric("worst stall, ms", _AMOUNT),
+    "fit": Metric("guests that fit", _COUNT),
+    "held_mib": Metric("held a guest, MiB", _AMOUNT),
+    "reclaim_ms": Metric("reclaim CPU, ms", _AMOUNT),
+    "swap_out": Metric("pages out", _COUNT),
+    "swap_in": Metric("pages in", _COUNT),
+    "refaults": Metric("refaults", _COUNT),
+    "lock_wait_ms": Metric("mmu_lock wait, ms", _AMOUNT),
+    "room_mib": Metric("resident at the end, MiB", _AMOUNT),
+    "huge_mib": Metric("of that in THPs, MiB", _AMOUNT),
+    "vmm_swap_percent": Metric("QEMU's own share of swap, %", _AMOUNT)}
+
+OVER_THP_OFF = 1.15   # page-ins, against the same kernel's with THP off
+VMM_SWAP_PERCENT = 10
+
 # The sides of SIDES=groups, and the last group of patches that each has.
 GROUPS = {"to-victims": "mm/mglru: Evict the right anon pages",
           "to-aging": "mm/KVM: Age guest memory in batches",
           "to-eviction": "mm/KVM: Evict guest pages in batches"}
-_ORDER = ("classic", "base", "series", "old", "new")
-_THP = {False: "off", True: "on"}
+_ORDER = ("classic", "base", "aging", "series", "old", "new")
+_THP = {True: "on", False: "off"}
 
 
 def _sides(groups: Sequence[Group]) -> list[str]:
@@ -42,14 +68,31 @@ def _median(values: dict[int, float]) -> str:
     return f"{number(middle.value)} ({low}–{high})"
 
 
-def _verdict(change: Change) -> str:
-    size, form = change.estimate, "×{:.3f}" if change.ratio else "{:+.2f}"
-    if not size or size.low == size.high == (1 if change.ratio else 0):
+def _size(change: Change, value: float) -> str:
+    """How far an end of its interval, or its estimate, is from no change."""
+    if not change.ratio:
+        return number(abs(value))
+    percent = abs(value - 1) * 100
+    return f"{percent:.1f}%" if percent < 9.95 else f"{percent:,.0f}%"
+
+
+def _verdict(group: Group, metric: str, old: str, new: str) -> str:
+    """Such as "**19% faster** (12% to 25%)". A percentage is of the old side's figure."""
+    change = group.change(metric, old, new)
+    size, unchanged = change.estimate, 1 if change.ratio else 0
+    if not size or size.low == size.high == unchanged:
         return change.verdict
-    interval = f"({form.format(size.low)} to {form.format(size.high)})".replace("×", "")
+    fall, rise = METRICS[metric].words
+    low, value, high = (_size(change, each) for each in (size.low, size.value, size.high))
     if change.verdict == "no difference":
-        return f"no difference {interval}"
-    return f"**{form.format(size.value)} {change.verdict}** {interval}"
+        return f"no difference ({low} {fall} to {high} {rise})"
+    if size.value > unchanged:
+        return f"**{value} {rise}** ({low} to {high})"
+    return f"**{value} {fall}** ({high} to {low})"
+
+
+def _headline(group: Group) -> str:
+    return f"{group.label}: {METRICS[HEADLINES[group.workload]].title}"
 
 
 def _runs(group: Group, sides: Sequence[str]) -> str:
@@ -60,9 +103,9 @@ def _runs(group: Group, sides: Sequence[str]) -> str:
 def _details(groups: Sequence[Group]) -> Table:
     """Every metric of every side, and the last side against each other one."""
     *others, last = sides = _sides(groups)
-    rows = [[f"{group.label} (n={_runs(group, sides)})", METRICS[metric],
+    rows = [[f"{group.label} (n={_runs(group, sides)})", METRICS[metric].title,
              *(_median(group.of(side, metric)) for side in sides),
-             *(_verdict(group.change(metric, side, last)) for side in others[::-1])]
+             *(_verdict(group, metric, side, last) for side in others[::-1])]
             for group in groups for metric in METRICS
             if any(group.of(side, metric) for side in sides)
             # Its rate is made from its time. memcached's is the client's own.
@@ -78,15 +121,15 @@ def _details(groups: Sequence[Group]) -> Table:
 
 def _summary(groups: Sequence[Group], old: str, new: str) -> Table:
     """A row a workload: its own figure, and the host's reclaim time."""
-    rows = [[group.label, _runs(group, (old, new)), METRICS[HEADLINES[group.workload]],
-             *(_verdict(group.change(metric, old, new))
+    rows = [[group.label, _runs(group, (old, new)), METRICS[HEADLINES[group.workload]].title,
+             *(_verdict(group, metric, old, new)
                for metric in (HEADLINES[group.workload], "reclaim_ms"))]
             for group in groups]
     if len(groups) > 1:
         whole = compare.total(groups, (old, new))
         rows.append([whole.label, _runs(whole, (old, new)), "", "",
-                     _verdict(whole.change("reclaim_ms", old, new))])
-    return Table(f"THP {_THP[groups[0].thp]}: {text(new)} divided by {text(old)}, with its "
+                     _verdict(whole, "reclaim_ms", old, new)])
+    return Table(f"THP {_THP[groups[0].thp]}: {text(new)} against {text(old)}, with its "
                  "95% interval.", ["workload", "n", "its figure", "change", "reclaim CPU"], rows, 5)
 
 
@@ -94,31 +137,72 @@ def _steps(groups: Sequence[Group]) -> Table:
     """What the patches between two sides of GROUPS add to each workload's figure."""
     ends = {**GROUPS, "series": "the end"}
     return Table(
-        "Each kernel divided by the one above, and the first by the base, with its 95% interval.",
-        ["patches up to", *(f"{group.label}: {METRICS[HEADLINES[group.workload]]}"
-                            for group in groups)],
-        [[ends[new], *(_verdict(group.change(HEADLINES[group.workload], old, new))
+        "Each kernel against the one above, and the first against the base, with its 95% interval.",
+        ["patches up to", *map(_headline, groups)],
+        [[ends[new], *(_verdict(group, HEADLINES[group.workload], old, new)
                        for group in groups)] for old, new in zip(["base", *ends], ends)],
         1 + len(groups))
 
 
-def _overview(groups: Sequence[Group], old: str, caption: str, columns: dict[bool, str]) -> Table:
-    """The series against `old`, with a column for each state of THP."""
+def _overview(groups: Sequence[Group], old: str, new: str) -> Table:
+    """`new` against `old`, with a column for each state of THP."""
     rows: dict[str, list[str]] = {}
-    for column, thp in enumerate(columns):
+    for column, thp in enumerate(_THP):
         if own := [group for group in groups if group.thp == thp]:
-            changes = {f"{group.label}: {METRICS[HEADLINES[group.workload]]}":
-                       group.change(HEADLINES[group.workload], old, "series") for group in own}
-            changes["the host's reclaim CPU, all together"] = compare.total(
-                own, (old, "series")).change("reclaim_ms", old, "series")
-            for name, change in changes.items():
-                rows.setdefault(name, [""] * len(columns))[column] = _verdict(change)
-    return Table(f"{caption} series divided by {text(old)}, with its 95% interval.",
-                 ["workload", *columns.values()], [[name, *row] for name, row in rows.items()])
+            cells = {_headline(group): _verdict(group, HEADLINES[group.workload], old, new)
+                     for group in own}
+            cells["the host's reclaim CPU, all together"] = _verdict(
+                compare.total(own, (old, new)), "reclaim_ms", old, new)
+            for name, cell in cells.items():
+                rows.setdefault(name, [""] * len(_THP))[column] = cell
+    return Table(f"The side {text(new)} against the side {text(old)}, with 95% intervals.",
+                 ["workload", *(f"THP {state}" for state in _THP.values())],
+                 [[name, *row] for name, row in rows.items()])
+
+
+def _briefly(table: Table, caption: str) -> Table:
+    """An overview without the intervals, which is narrow enough for a mail."""
+    return Table(caption, table.header, [[name, *(cell.partition(" (")[0] for cell in cells)]
+                                         for name, *cells in table.rows])
+
+
+def _page_ins(groups: Sequence[Group]) -> Table:
+    sides = _sides(groups)
+    rows = []
+    for group in sorted(groups, key=lambda group: (list(HEADLINES).index(group.workload),
+                                                   group.label, not group.thp)):
+        counts = [group.of(side, "swap_in").values() for side in sides]
+        rows.append([group.label, _THP[group.thp],
+                     *(number(round(median(each))) if each else "" for each in counts)])
+    return Table("Pages that were swapped in, in the median round:",
+                 ["workload", "THP", *map(text, sides)], rows, 2)
+
+
+def _page_in_goals(groups: Sequence[Group]) -> Iterator[Goal]:
+    """Only for a kernel that watches huge pages, and over the rounds that ran in both states."""
+    by_state = {(group.workload, group.thp): group for group in groups}
+    for name in ("memcached", "chase"):
+        on, off = by_state.get((name, True)), by_state.get((name, False))
+        if not on or not off or not on.of("series", "watches"):
+            continue
+        huge, small = on.of("series", "swap_in"), off.of("series", "swap_in")
+        if rounds := huge.keys() & small.keys():
+            yield Goal(f"{name}: page-ins with THP on", math.nan,
+                       sum(huge[each] for each in rounds), OVER_THP_OFF,
+                       ("THP off", sum(small[each] for each in rounds)))
 
 
 class Guests(Study):
     name = "workloads"
+
+    def goals(self, run: Run) -> Iterator[Goal]:
+        groups = compare.groups(run)
+        yield from _page_in_goals(groups)
+        shares = [share for group in groups for side in _sides(groups)
+                  for share in group.of(side, "vmm_swap_percent").values()]
+        if shares:
+            yield Share("QEMU's own share of what is swapped, in the worst sample", math.nan,
+                        max(shares), VMM_SWAP_PERCENT)
 
     def tables(self, run: Run) -> dict[str, Table]:
         tables = {}
@@ -134,10 +218,16 @@ class Guests(Study):
 
     def extracts(self, run: Run) -> dict[str, Table]:
         groups = compare.groups(run)
-        tables = {side: _overview(groups, side, "The", {False: "THP off", True: "THP on"})
-                  for side in _sides(groups) if side != "series"}
-        if "base" in tables:
-            tables["headline"] = _overview(groups, "base", "With THP off, the", {False: ""})
+        sides = _sides(groups)
+        tables = {"page-ins": _page_ins(groups)}
+        tables |= {side: _overview(groups, side, "series") for side in sides if side != "series"}
+        if "base" in sides:
+            tables["headline"] = _briefly(
+                tables["base"], "Guests that do not fit, against the unpatched kernel:")
+        if "base" in sides and "aging" in sides:
+            tables["aging-alone"] = _briefly(
+                _overview(groups, "base", "aging"),
+                "Guests that do not fit, with only the aging topics, against the unpatched kernel:")
         return tables
 
     def plots(self, run: Run) -> dict[str, str]:
@@ -148,9 +238,9 @@ class Guests(Study):
         labels = []
         for group in groups:
             label = f"{group.label}, THP" if group.thp else group.label
-            labels.append(f"{label}: {METRICS[HEADLINES[group.workload]]}")
+            labels.append(f"{label}: {METRICS[HEADLINES[group.workload]].title}")
         return {"changes": plot.changes(
-            f"{run.header['arch']}, {where}: {pair[1]} divided by {pair[0]}, with 95% intervals",
+            f"{run.header['arch']}, {where}: {pair[1]} against {pair[0]}, with 95% intervals",
             labels,
             {"the workload's figure":
              [group.change(HEADLINES[group.workload], *pair) for group in groups],

@@ -17,6 +17,7 @@ from ..core.platforms import Arch, Mode
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..host import boot
+from . import provenance
 from .cases import Case
 from .store import Figures
 
@@ -89,7 +90,8 @@ class Emulated:
                        boot.emulator(arch, mode)),
             "kernels": {name: describe_kernel(built.version, built.image.read_bytes(),
                                               (built.build_dir / ".config").read_text())
-                        for name, built in self.kernels.items()}}
+                        for name, built in self.kernels.items()},
+            "patches": provenance.measured(settings)}
         swap = cases[0].boot.swap or settings.swap
         if swap.on_disk:
             self.header["swap"] = str(swap)

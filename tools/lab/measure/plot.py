@@ -65,7 +65,7 @@ def changes(title: str, labels: Sequence[str], panels: Mapping[str, Sequence[Cha
         ticks, x = _axis([0.99, 1.01, *ends], left, left + _PANEL)
         for tick in ticks:
             parts += [_line([(x(tick), _TOP), (x(tick), bottom)], _GRID),
-                      _text(x(tick), bottom + 16, f"×{tick:g}")]
+                      _text(x(tick), bottom + 16, f"{round((tick - 1) * 100, 3):+g}%")]
         parts += [_text(left + _PANEL / 2, _TOP - 12, name),
                   _line([(x(1), _TOP), (x(1), bottom)], _INK)]
         for y, size, colour in drawn:

@@ -42,7 +42,9 @@ class Task:
             header["limit"] = study.limit
         work = [(case.command, case.side.setup, repr(replace(case.boot, files=())))
                 for case in cases if case.round == 1]
-        path = out / f"{arch.name}-{study.name}-{store.fingerprint([header, work])}.json"
+        # The images stand for the patches, so that a new subject starts no new file.
+        decisive = {name: value for name, value in header.items() if name != "patches"}
+        path = out / f"{arch.name}-{study.name}-{store.fingerprint([decisive, work])}.json"
         self.run = Run(path, {**header, "commit": _commit(study.settings),
                               "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())})
         if len(set(map(self._key, cases))) < len(cases):
@@ -65,6 +67,8 @@ class Task:
             self.run.samples = [sample for sample in saved.samples
                                 if store.key(sample, False) not in again]
         else:
+            # The kernels are the same, however their code is now cut into patches.
+            saved.header["patches"] = self.run.header.get("patches", {})
             self.run = saved
             say(f"Resuming {saved.path}, which has {len(saved.samples)} samples")
 

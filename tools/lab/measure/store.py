@@ -109,6 +109,8 @@ def _check(data: dict[str, Any]) -> None:
     _check_fields(data, {**_HEADER, "samples": list}, "the run")
     for name, kernel in data["kernels"].items():
         _check_fields(kernel, _KERNEL, f"the kernel {name!r}")
+    if not all(type(subject) is str for subject in data["patches"].values()):
+        raise ValueError("a subject in 'patches' is no string")
     seen = set()
     for number, sample in enumerate(data["samples"], 1):
         _check_fields(sample, _SAMPLE, f"sample {number}")

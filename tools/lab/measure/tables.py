@@ -21,11 +21,19 @@ class Table:
                 for index, width in enumerate(widths)]
 
         def line(cells: Sequence[str]) -> str:
-            return "| " + " | ".join(
-                cell.ljust(width) if index < self.labels else cell.rjust(width)
-                for index, (cell, width) in enumerate(zip(cells, widths))) + " |"
+            return "| " + " | ".join(self._padded(cells, widths)) + " |"
 
         return "\n".join([self.caption, "", *map(line, (self.header, rule, *self.rows))])
+
+    def plain_columns(self) -> str:
+        """For a mail: no caption, and no markup."""
+        rows = [[cell.replace("**", "") for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows)]
+        return "\n".join("  ".join(self._padded(row, widths)).rstrip() for row in rows)
+
+    def _padded(self, cells: Sequence[str], widths: Sequence[int]) -> list[str]:
+        return [cell.ljust(width) if index < self.labels else cell.rjust(width)
+                for index, (cell, width) in enumerate(zip(cells, widths))]
 
 
 def number(value: float) -> str:

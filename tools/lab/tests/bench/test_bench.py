@@ -45,7 +45,7 @@ class Runs(Rig):
         self.answer = answer
         with contextlib.suppress(KeyboardInterrupt):
             self.make("bench", **{"ARCH": "x86", "W": "memcached,sort", "RUNS": "2",
-                                  "CLOCK": "wall", **variables})
+                                  "CLOCK": "wall", "THP": "off", **variables})
         return made
 
     def test_sides_alternate_and_an_interrupted_run_resumes(self):
@@ -59,7 +59,7 @@ class Runs(Rig):
 
     def test_more_rounds_sides_and_workloads_add_to_the_run(self):
         self.complete(W="sort", RUNS="1", SIDES="series")
-        self.assertEqual(len(self.complete(FULL="1")), 23)
+        self.assertEqual(len(self.complete(FULL="1", THP="")), 23)
         self.assertEqual([len(run.samples) for run in self.saved()], [24])
 
     def test_an_oom_kill_costs_one_sample_and_is_told(self):
@@ -82,7 +82,7 @@ class Runs(Rig):
                          ["series-classic", "locked"])
         cases = workloads.Workloads(self.settings()).cases(X86, X86.modes[0])
         setups = {case.side.name: " ".join(case.side.setup) for case in cases}
-        self.assertRegex(setups["series-classic"], "echo n >.*/lru_gen/enabled")
+        self.assertRegex(setups["series-classic"], "echo 8 >.*/lru_gen/enabled")
         self.assertRegex(setups["locked"], "echo N >.*/lockless_aging")
         with self.assertRaisesRegex(LabError, "x86 has no kvm.lockless_aging"):
             self.complete(SIDES="locked")
@@ -97,9 +97,9 @@ class Runs(Rig):
             return f"bench: time_ms={time} reclaim_ms=1 swap_out=1" * ("/bin/bench" in command)
 
         self.answer = answer
-        text = self.make("bench", ARCH="x86", W="sort", RUNS="4", SIDES="groups")
-        self.assertEqual([cells(text, title)[0][:15] for title in (*GROUPS.values(), "the end")],
-                         ["**×0.800 better", "**×0.500 better", "no difference", "**×0.250 better"])
+        text = self.make("bench", ARCH="x86", W="sort", RUNS="4", SIDES="groups", THP="off")
+        self.assertEqual([cells(text, title)[0][:13] for title in (*GROUPS.values(), "the end")],
+                         ["**20% faster*", "**50% faster*", "no difference", "**75% faster*"])
         with self.assertRaisesRegex(LabError, "SIDES=groups .* HOST=emulated"):
             self.make("bench", ARCH="x86", HOST="native", SIDES="groups")
 
@@ -108,9 +108,36 @@ class Runs(Rig):
         self.assertEqual([title for title in covers if title in GROUPS.values()],
                          list(GROUPS.values()))
 
+    def test_a_host_that_is_short_has_two_cpus_no_limit_and_a_run_of_its_own(self):
+        self.complete(RUNS="1")
+        self.assertNotIn(" -k ", self.boots[-1].script)
+        self.complete(RUNS="1", LIMIT="host", CLOCK="")
+        self.assertEqual(self.boots[-1].script.count(" -k "), 2)
+        self.assertFalse(self.boots[-1].options["icount"])
+        self.assertEqual(sorted(run.header["limit"] for run in self.saved()), ["host", "memcg"])
+
+    def test_the_goals(self):
+        def status(huge_page_ins, more):
+            def answer(host, command):
+                if command.endswith("transparent_hugepage/enabled"):
+                    host.page_ins = huge_page_ins if "madvise" in command else 100
+                if not command.startswith("/bin/bench"):
+                    return None
+                return f"bench: time_ms=2 reclaim_ms=1 swap_out=1 swap_in={host.page_ins} {more}"
+
+            self.answer = answer
+            self.make("bench", ARCH="x86", W="chase", RUNS="1", THP="on,off")
+            self.saved()[0].path.unlink()
+            return self.status
+
+        self.assertEqual(status(114, "watches=1 vmm_swap_percent=10"), 0)
+        self.assertEqual(status(116, "watches=1 vmm_swap_percent=10"), 1)
+        self.assertEqual(status(116, "vmm_swap_percent=10"), 0)
+        self.assertEqual(status(100, "vmm_swap_percent=10.1"), 1)
+
     def test_the_chase_has_a_rate(self):
         self.complete(W="chase", RUNS="1", CLOCK="icount")
-        self.assertEqual(self.saved()[0].samples[0]["values"]["samples_per_s"], 4000 * 500)
+        self.assertEqual(self.saved()[0].samples[0]["values"]["samples_per_s"], 2 * 8192 * 500)
 
     def test_the_native_host_gets_the_same_cases(self):
         driver = mock.Mock(returncode=0, pid=0, communicate=lambda: (
@@ -123,7 +150,7 @@ class Runs(Rig):
             text = self.make("bench", ARCH="x86", HOST="native", W="sort", RUNS="2")
         self.assertEqual([call.args[0] for call in host["_switch"].mock_calls],
                          ["base", "series", "series", "base"])
-        self.assertIn("-d disk -l 28M -s 2 -n 1 -w sort", " ".join(start.call_args.args[0]))
+        self.assertIn("-d disk -l 116M -s 2 -n 1 -p spike", " ".join(start.call_args.args[0]))
         self.assertIn("(native), wall time", text)
 
     def test_guests_have_more_memory_than_their_memcg(self):
@@ -145,7 +172,7 @@ class Runs(Rig):
         varied = workloads.sized(X86, 1, False, 25)[1]
         sizes = {int(limit(varied, seed).removesuffix("K")) / 1024 for seed in range(1, 7)}
         self.assertEqual(len(sizes), 6)
-        self.assertTrue(24.5 <= min(sizes) < 26 and 30 < max(sizes) <= 31.5, sizes)
+        self.assertTrue(101.5 <= min(sizes) < 106 and 126 < max(sizes) <= 130.5, sizes)
 
     def test_variables(self):
         def plan(**variables):
@@ -154,12 +181,14 @@ class Runs(Rig):
             return ({case.side.name for case in cases}, {case.params["thp"] for case in cases},
                     {study.name for study in studies})
 
-        self.assertEqual(plan(), ({"base", "series"}, {False}, set()))
+        self.assertEqual(plan(), ({"base", "series"}, {True}, set()))
         self.assertEqual(plan(FULL="1"), ({"classic", "base", "series"}, {False, True},
                                           {"stages", "scaling", "profile"}))
         for variables, cause in (({"W": "sort,redis"}, "unknown W 'redis'"),
                                  ({"RUNS": "0"}, "RUNS must be"), ({"HOST": "x"}, "unknown HOST"),
                                  ({"HOST": "native", "CLOCK": "icount"}, "takes HOST=emulated"),
+                                 ({"HOST": "native", "LIMIT": "host"}, "takes HOST=emulated"),
+                                 ({"LIMIT": "host", "W": "density"}, "takes only W=memcached"),
                                  ({"HOST": "native", "W": "stages"}, "takes HOST=emulated")):
             with self.assertRaisesRegex(LabError, cause):
                 self.make("bench", **variables)

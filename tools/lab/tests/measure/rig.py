@@ -13,12 +13,18 @@ from lab import commands
 from lab.core import platforms
 from lab.core.settings import Settings
 from lab.measure import hosts, store
+from lab.series.patch import Patch
 
 X86, ARM64, POWERPC = platforms.ARCHES.values()
 HEADER = {"arch": "x86", "host": "emulated", "mode": "tdp", "clock": "icount",
           "scale": 1, "kit": "k", "machine": {"cpu": "some CPU", "cores": 2},
           "kernels": {"base": {"version": "7.3.8", "image": "1", "config": "KVM=y"}},
           "commit": "abc", "started": "2026-01-01T00:00:00Z"}
+
+
+def patch_of(lines, subject="mm: Be fast", name="mm/vmscan.c"):
+    return Patch("A <a@b>", subject, "", f"diff --git a/{name} b/{name}\n--- a/{name}\n"
+                 f"+++ b/{name}\n@@ -1 +1 @@\n{lines}")
 
 
 def cells(text, *labels):
@@ -44,11 +50,13 @@ class Rig(unittest.TestCase):
         self.repo.mkdir()
         self.errors = self.enterContext(contextlib.redirect_stderr(io.StringIO()))
         self.boots = []
+        self.patches = [patch_of("+fast();\n")]
         for name in ("image", ".config"):
             (self.folder / name).write_text("CONFIG_KVM=y\n")
         for name, fake in (("measure.hosts.kernel.build", self._kernel),
                            ("measure.hosts.boot.run", self._boot),
                            ("measure.hosts.deps.require", lambda *_: None),
+                           ("measure.provenance.overlay.patches", lambda _: self.patches),
                            ("measure.study.userspace.build", lambda *_: []),
                            ("core.proc.output", lambda _: "QEMU emulator version 10.0.2"),
                            ("core.proc.cores", lambda: 2)):

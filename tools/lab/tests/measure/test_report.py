@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from lab.core.proc import LabError
-from lab.measure import compare, stats, store
+from lab.measure import compare, figures, stats, store
 
 from .rig import HEADER, Rig, cells
 
@@ -77,13 +77,35 @@ class Reports(Rig):
         text = self.report(IN=self.save("a.json", [
             *samples("base", [99, 100, 100, 101]),
             *samples("series", [119, 120, 120, 121], [49, 50, 50, 51])]))
-        self.assertIn("**×1.200 worse** (1.178 to 1.222)", text)
-        self.assertIn("**×0.500 better** (0.485 to 0.515)", text)
+        self.assertIn("**20% slower** (18% to 22%)", text)
+        self.assertIn("**50% less** (48% to 51%)", text)
         self.assertIn("emulated", text)
         plot = ElementTree.parse(self.folder / "out/a.svg")
         self.assertEqual([dot.get("fill") for dot in plot.findall("{*}circle")],
                          ["#d55e00", "#0072b2"])
         self.assertIn("](a.svg)", (self.folder / "out/report.md").read_text())
+
+    def test_no_difference_says_which_way_each_end_lies(self):
+        text = self.report(IN=self.save("a.json", [*samples("base", [100] * 4),
+                                                   *samples("series", [96, 100, 100, 112])]))
+        self.assertIn("no difference (4.0% faster to 12% slower)", text)
+
+    def test_a_cover_letter_gets_plain_columns_and_keeps_its_prose(self):
+        (self.repo / "docs/results").mkdir(parents=True)
+        (self.repo / "README.md").write_text("")
+        self.save("repo/docs/results/a.json",
+                  samples("base", [100] * 4) + samples("series", [81] * 4))
+        cover = self.repo / "patches/7.3/aging/core/00-cover.txt"
+        cover.parent.mkdir(parents=True)
+        cover.write_text("Before.\n\nMeasured (workloads headline):\n\n  old\n\n  figures\n\n"
+                         "After.\n\n  code\n")
+        self.assertIn("00-cover.txt differs", " ".join(figures.check(self.settings())))
+        self.make("figures")
+        self.assertRegex(cover.read_text(),
+                         r"(?s)^Before.\n\nMeasured \(workloads headline\):\n\n  Guests .*"
+                         r"\n  sort: time, ms +19% faster\n.*emulated.*abc.\n\nAfter.\n\n  code\n$")
+        self.assertNotIn("old", cover.read_text())
+        self.assertEqual(figures.check(self.settings()), [])
 
     def test_a_better_rate_does_not_hide_a_longer_run(self):
         def memcached(side, time, rate):
@@ -92,7 +114,7 @@ class Reports(Rig):
 
         text = self.report(IN=self.save("a.json", memcached("base", 100, 10)
                                         + memcached("series", 103, 11)))
-        self.assertRegex(text, r"time, ms .*×1.030 worse")
+        self.assertRegex(text, r"time, ms .*3.0% slower")
 
     def test_rounds_with_limits_of_their_own_are_compared_in_pairs(self):
         def report(**params):
@@ -102,10 +124,10 @@ class Reports(Rig):
                 {**row, "workload": workload, "params": params}
                 for row in base + series for workload in ("sort", "teardown")]))
 
-        self.assertNotIn("better", report(thp=False))
-        for row in ("sort", "all together"):
+        self.assertNotIn("5.0% faster*", report(thp=False))
+        for row, word in (("sort", "faster"), ("all together", "less")):
             self.assertRegex(report(thp=False, spread_mib=4),
-                             row + r" .*\*\*×0.950 better\*\* \(0.950 to 0.950\)")
+                             rf"{row} .*\*\*5.0% {word}\*\* \(5.0% to 5.0%\)")
 
     def test_the_docs_get_one_table_for_both_states_of_thp_and_both_kinds_of_swap(self):
         def rows(off, on):
@@ -118,10 +140,11 @@ class Reports(Rig):
         readme = self.repo / "README.md"
         readme.write_text("<!-- figures: workloads base -->\n<!-- end -->\n")
         self.make("figures")
-        for labels, wanted in ((("x86 (tdp)", "sort: time, ms"), ["**×0.800", "**×1.100"]),
-                               (("x86 (tdp, disk)", "sort: time, ms"), ["**×0.700", "no"]),
-                               (("", "the host's reclaim CPU, all together"), ["**×0.500"] * 2)):
-            self.assertEqual([cell.split()[0] for cell in cells(readme.read_text(), *labels)],
+        for labels, wanted in (
+                (("x86 (tdp)", "sort: time, ms"), ["**10% slower**", "**20% faster**"]),
+                (("x86 (tdp, disk)", "sort: time, ms"), ["no difference", "**30% faster**"]),
+                (("", "the host's reclaim CPU, all together"), ["**50% less**"] * 2)):
+            self.assertEqual([cell.split(" (")[0] for cell in cells(readme.read_text(), *labels)],
                              wanted)
 
     def test_a_marker_picks_versions_and_zram_and_the_usual_host_comes_first(self):
@@ -132,10 +155,11 @@ class Reports(Rig):
         self.save("repo/docs/results/a.json", rows, swap="disk")
         self.save("repo/docs/results/b.json", rows, kernels=old)
         self.save("repo/docs/results/c.json", rows)
+        self.save("repo/docs/results/d.json", rows, limit="host")
         readme = self.repo / "README.md"
-        for words, hosts in (("7.3 6.12", ["tdp", "tdp, 6.12", "tdp, disk"]),
-                             ("7.3 6.12 zram", ["tdp", "tdp, 6.12"]),
-                             ("x86", ["tdp", "tdp, disk"])):
+        for words, hosts in (("7.3 6.12 memcg", ["tdp", "tdp, 6.12", "tdp, disk"]),
+                             ("7.3 6.12 zram", ["tdp", "tdp, 6.12", "tdp, kswapd"]),
+                             ("x86", ["tdp", "tdp, disk", "tdp, kswapd"])):
             readme.write_text(f"<!-- figures: workloads base {words} -->\n<!-- end -->\n")
             self.make("figures")
             self.assertEqual(re.findall(r"\| x86 \((.*?)\)", readme.read_text()), hosts)
@@ -147,7 +171,7 @@ class Reports(Rig):
         text = self.report(IN=self.save("a.json", [
             *samples("base", [10, 20, 30, 40, 999]), *teardown("base", [90, 80, 70, 60]),
             *samples("series", [10, 20, 30, 40]), *teardown("series", [80, 70, 60, 50])]))
-        self.assertRegex(text, r"all together \| 4 .*\*\*×0.900 better\*\* \(0.900 to 0.900\)")
+        self.assertRegex(text, r"all together \| 4 .*\*\*10% less\*\* \(10% to 10%\)")
 
     def test_version_1_stays_readable(self):
         (self.folder / "a.json").write_text("""{"format": "kvm-aging-bench", "version": 1,
@@ -180,7 +204,7 @@ class Reports(Rig):
         text = self.report(IN=self.save("a.json", [*samples("base", [10, 10, 10, 40]),
                                                    *samples("series", [5] * 4, [0] * 4)]))
         self.assertEqual(cells(text, "sort", "4", "time, ms"), [
-            "**×0.500 better** (0.125 to 0.500)", "**-10.00 better** (-40.00 to -10.00)"])
+            "**50% faster** (50% to 88%)", "**10 less** (10 to 40)"])
 
     def test_text_of_a_run_stays_text(self):
         for evil in ("[x](http://evil.test)", "<img src=evil>", "www.evil.test", "*evil*",
@@ -209,6 +233,7 @@ class Reports(Rig):
         path = Path(__file__).with_name("version1.json")
         self.assertEqual(len(store.load(path).samples), 210)
         text = self.report(IN=str(path))
+        thp_off = text.partition("THP off")[2]
         for workload, figure, medians in (
                 ("memcached", "operations a second", ["14,985", "13,842", "13,967"]),
                 ("sort", "time, ms", ["550", "678", "582"]),
@@ -218,14 +243,14 @@ class Reports(Rig):
                 ("density, reporting", "pages out", ["9,154", "9,166", "9,166"]),
                 ("teardown", "worst stall, ms", ["0.14", "0.32", "0.17"])):
             self.assertEqual([cell.split()[0] for cell
-                              in cells(text, f"{workload} (n=6)", figure)[:3]], medians)
+                              in cells(thp_off, f"{workload} (n=6)", figure)[:3]], medians)
         self.assertEqual(cells(text.partition("THP on")[2], "sort (n=6)", "time, ms")[:2],
                          ["929 (748–960)", "869 (859–879)"])
 
     def test_two_runs(self):
         old = self.save("old.json", samples("series", [10] * 4))
         rows = samples("series", [9] * 4)
-        self.assertIn("×0.900 better", self.report(IN=self.save("b.json", rows), AGAINST=old))
+        self.assertIn("10% faster", self.report(IN=self.save("b.json", rows), AGAINST=old))
         for header, cause in (({"arch": "arm64"}, "architecture is arm64 in one and x86"),
                               ({"clock": "wall"}, "CLOCK"), ({"scale": 2}, "SCALE"),
                               ({"kit": "other"}, "guests or QEMU differ")):
