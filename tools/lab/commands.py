@@ -39,7 +39,7 @@ def _at(module: str, function: str = "main", **options: object) -> Callable[[Set
 _CACHE: Reads = (v.CACHE, v.XDG_CACHE_HOME)
 _SOURCE: Reads = (v.LINUX, v.RELEASE, v.KERNEL_SRC, *_CACHE)
 _SERIES: Reads = (*_SOURCE, v.FROM, v.TREE, v.JSON_C)
-_KERNEL: Reads = (v.ARCH, v.FLAVOR, v.BASE, *_SERIES)
+_KERNEL: Reads = (v.ARCH, v.FLAVOR, v.BASE, v.TOPICS, *_SERIES)
 _HOST: Reads = (*_KERNEL, v.MODE, v.SWAP, v.SWAP_MS, v.BUSYBOX)
 
 
@@ -59,12 +59,14 @@ def sections() -> dict[str, list[Command]]:
             Command("report", "turn saved runs into tables and plots",
                     _at("measure.report"), (*_CACHE, v.OUT, v.IN, v.AGAINST))],
         "Use the series": [
+            Command("topics", "list its topics, with the size and the needs of each",
+                    _at("series.listing"), (v.LINUX, v.TOPICS, v.FROM, v.TREE, *_CACHE)),
             Command("apply KERNEL=dir", "apply it to your own kernel source, all or nothing",
-                    _at("series.apply"), (*_CACHE, v.KERNEL)),
+                    _at("series.apply"), (*_CACHE, v.TOPICS, v.KERNEL)),
             Command("series OUT=dir", "write it as mails for git am and git send-email",
-                    _at("series.mails"), (*_SERIES, v.OUT, v.SIGNOFF)),
+                    _at("series.mails"), (*_SERIES, v.TOPICS, v.OUT, v.SIGNOFF)),
             Command("dist", "write it as a tarball for patch and quilt",
-                    _at("package.dist"), (*_SERIES, v.OUT)),
+                    _at("package.dist"), (*_SERIES, v.TOPICS, v.OUT)),
             Command("deb", "build a Debian package of the patched kernel",
                     _at("package.deb"), (*_KERNEL, v.OUT, v.CONFIG, v.DEBFULLNAME, v.DEBEMAIL)),
             Command("kvm_mem", "build the tool that measures and reclaims idle guests",
@@ -79,9 +81,9 @@ def sections() -> dict[str, list[Command]]:
             Command("test-mm", "compare Linux's mm selftests on both kernels",
                     _at("suites.mmtests"), (*_HOST, v.T)),
             Command("test-deb DEB=file", "boot a package of make deb, and test it",
-                    _at("suites.debtest"), (*_SERIES, v.BASE, v.BUSYBOX, v.T, v.DEB)),
-            Command("check-series", "build after every patch, and in odd configurations",
-                    _at("check.checks", "series"), (v.ARCH, *_SERIES, v.T)),
+                    _at("suites.debtest"), (*_SERIES, v.TOPICS, v.BASE, v.BUSYBOX, v.T, v.DEB)),
+            Command("check-series", "build each patch, each topic alone, and odd configurations",
+                    _at("check.checks", "series"), (v.ARCH, *_SERIES, v.TOPICS, v.T)),
             Command("releases", "fit and compile it on each release of the mirror",
                     _at("check.releases"), (v.ARCH, v.LINUX, v.RELEASE, *_CACHE)),
             Command("stress", "race aging with all that changes a guest's memory",
@@ -139,6 +141,6 @@ def _help(settings: Settings) -> int:
                 readers.setdefault(variable, []).append(command.name)
     print("\nVariables")
     for variable, names in readers.items():
-        only = f"make {', '.join(names)}: " * (variable not in (*_HOST, v.T))
+        only = "" if variable in (*_HOST, v.T) else f"make {', '.join(names)}: "
         print(_row(variable.usage, only + variable.help))
     return 0

@@ -21,8 +21,9 @@ def chosen(settings: Settings, undo: native.Undo) -> list[Study]:
     studies = [kinds[name](settings) for name in names if name in kinds]
     if studies and not emulated:
         raise LabError(f"W={studies[0].name} boots its own kernels, which takes HOST=emulated")
-    if "groups" in settings[v.SIDES] and not emulated:
-        raise LabError("SIDES=groups boots its own kernels, which takes HOST=emulated")
+    for side in ("aging", "groups"):
+        if side in settings[v.SIDES] and not emulated:
+            raise LabError(f"SIDES={side} boots its own kernels, which takes HOST=emulated")
     if settings[v.CLOCK] == "icount" and not emulated:
         raise LabError("CLOCK=icount takes HOST=emulated")
     if settings.swap.on_disk and not emulated:

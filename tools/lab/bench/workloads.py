@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from ..core import platforms
 from ..core import variables as v
 from ..core.platforms import Arch, Mode
 from ..core.proc import LabError
@@ -15,7 +14,7 @@ from ..core.settings import Settings
 from ..measure import compare
 from ..measure.cases import (BASE, BATCHING, CLASSIC, LRU_GEN, SERIES, UNSWAPPABLE_ROOT, Boot,
                              Case, Side)
-from ..measure.guests import GROUPS, Guests
+from ..measure.guests import GROUP_TOPICS, Guests
 from ..measure.jobs import has_lock_switch
 from ..measure.store import Figures, Params, Run
 from . import kit
@@ -30,6 +29,7 @@ DISK_MIB = 16
 STEADY_WORKLOADS = ("memcached", "sort", "chase")
 
 _SERIES_CLASSIC = Side("series-classic", setup=(f"echo {BATCHING} >{LRU_GEN}",))
+_AGING = Side("aging", topics=("aging",))
 _LOCKED = Side("locked", setup=(f"echo N >{LOCKLESS}",))
 _MACHINES = {
     "x86": "microvm,acpi=off,rtc=off,pit=off",
@@ -228,10 +228,9 @@ class Workloads(Guests):
             raise LabError(f"SIDES=locked: {arch.name} has no kvm.lockless_aging")
         sides = [CLASSIC, BASE, SERIES, _SERIES_CLASSIC, _LOCKED]
         if "groups" in self.settings[v.SIDES]:
-            usual = platforms.flavor(arch, self.settings.flavor)
-            sides += [Side(name, flavor=replace(usual, name=f"{usual.name}-{name}",
-                                                last_group=title, like_default=True))
-                      for name, title in GROUPS.items()]
+            sides += [Side(name, topics=topics) for name, topics in GROUP_TOPICS.items()]
+        if _AGING.name in self.settings[v.SIDES]:
+            sides.append(_AGING)
         for number, side, thp in product(range(1, self.settings[v.RUNS] + 1), sides, (False, True)):
             for load in sized(arch, self.scale, thp, self.settings[v.SPREAD], self.limit == "host"):
                 driver = command(load, arch, Path("/bin"), memcg, Path("/dev/zram1"), number)
@@ -253,7 +252,7 @@ class Workloads(Guests):
         if "groups" in sides:
             sides += ["base", "series"]
             if not thp:
-                sides += GROUPS
+                sides += GROUP_TOPICS
         return (case.workload in (given[v.W] or compare.HEADLINES) and case.side.name in sides
                 and ("on" if thp else "off") in thp_states)
 

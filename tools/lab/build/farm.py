@@ -100,8 +100,8 @@ class Farm:
             except subprocess.TimeoutExpired:
                 minutes, seconds = divmod(int(time.monotonic() - started), 60)
                 count = self.log.read_bytes().count(b"\n  CC ")
-                say(f"  {self.path.name}: {minutes}:{seconds:02}"
-                    + f", {count} files compiled" * bool(count))
+                progress = f", {count} files compiled" if count else ""
+                say(f"  {self.path.name}: {minutes}:{seconds:02}{progress}")
         output = self.log.read_bytes()[earlier:].decode(errors="replace")
         # A mistake in the source stops make in good order.
         if not child.returncode or " error: " in output:

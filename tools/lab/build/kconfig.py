@@ -26,7 +26,8 @@ def dropped(wanted: str, config: str) -> list[str]:
 def fragments(settings: Settings, *names: str) -> str:
     """Those of a host, which start with "common", end with its version's."""
     folder = settings.repo / "tools/lab/configs"
-    names += settings.linux.fragments * ("common" in names)
+    if "common" in names:
+        names += settings.linux.fragments
     return "".join((folder / f"{name}.config").read_text() for name in names)
 
 
@@ -37,9 +38,9 @@ def configure(tree: farm.Farm, text: str, overlay: Files, *args: str,
     What `text` leaves open is as in tinyconfig, or else takes its default.
     The options of `required`, by default those of `text`, must hold.
     """
-    state = files.digest({name: file for name, file in overlay.items()
-                          if "Kconfig" in name}, text, farm.compiler(tree.arch),
-                         *args, *["whole"] * (not tiny))
+    kconfigs = {name: file for name, file in overlay.items() if "Kconfig" in name}
+    start = [] if tiny else ["whole"]
+    state = files.digest(kconfigs, text, farm.compiler(tree.arch), *args, *start)
     config = tree.build / ".config"
 
     def make() -> None:

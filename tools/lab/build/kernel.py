@@ -10,7 +10,7 @@ from ..core.files import Files
 from ..core.platforms import Arch, Flavor
 from ..core.proc import say
 from ..core.settings import LAB, Settings
-from ..series import overlay, replay, source
+from ..series import overlay, replay, selection, source
 from . import farm, kconfig
 
 
@@ -46,10 +46,13 @@ def _build(settings: Settings, arch: Arch, name: str, inputs: Files, options: st
         first = not (tree.build / image).exists()
 
         def make() -> None:
-            say(f"Building Linux {source.get(settings).version}, {name}"
-                + " (some 2,000 files the first time)" * first)
+            note = " (some 2,000 files the first time)" if first else ""
+            say(f"Building Linux {source.get(settings).version}, {name}{note}")
             kconfig.configure(tree, options, inputs)
-            tree.kbuild(Path(image).name, *["modules"] * bool(modules))
+            goals = [Path(image).name]
+            if modules:
+                goals.append("modules")
+            tree.kbuild(*goals)
 
         tree.update("built", files.digest(inputs, options, farm.compiler(arch)), make, first)
         folder = settings.cache.scratch()
@@ -60,14 +63,20 @@ def _build(settings: Settings, arch: Arch, name: str, inputs: Files, options: st
 def build(settings: Settings, arch: Arch, patched: bool = True,
           flavor: Flavor | None = None) -> Kernel:
     flavor = flavor or platforms.flavor(arch, settings.flavor)
-    patches = (*arch.patches, *flavor.patches * (patched or flavor.patch_base))
+    patches = arch.patches
+    if patched or flavor.patch_base:
+        patches += flavor.patches
     inputs = replay.on_top(source.get(settings).path,
-                           overlay.for_image(settings, flavor.last_group) if patched else {},
-                           [LAB / f"patches/{name}.patch" for name in patches])
+                           overlay.for_image(settings) if patched else {},
+                           [LAB / f"patches/{name}.patch" for name in patches], arch.name)
+    name = farm_name(arch, flavor.name, patched)
+    like = farm_name(arch, "default", patched) if flavor.like_default else None
+    if patched and (label := selection.label(settings)):
+        name, like = f"{name}-{label}", like or name
     (image, *modules), folder = _build(
-        settings, arch, farm_name(arch, flavor.name, patched), inputs,
+        settings, arch, name, inputs,
         kconfig.fragments(settings, "common", arch.name, *flavor.fragments), arch.image,
-        flavor.modules, farm_name(arch, "default", patched) if flavor.like_default else None)
+        flavor.modules, like)
     return Kernel(arch, flavor, patched, source.get(settings).version, image, tuple(modules),
                   folder)
 

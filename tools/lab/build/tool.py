@@ -47,9 +47,12 @@ def install(settings: Settings, arch: Arch) -> Path:
     settings = settings.main
     deps.require(settings, deps.to_build(arch))
     root = settings.cache.scratch()
-    source = {name: file for name, file in overlay.get(settings).items() if name.startswith(FOLDER)}
+    source = {name: file for name, file in overlay.for_programs(settings).items()
+              if name.startswith(FOLDER)}
     with farm.use(settings, arch, f"{arch.name}-{NAME}") as tree:
         tree.sync(source)
+        if not (tree.path / FOLDER / "Makefile").exists():
+            raise LabError(f"the topic {NAME} does not fit this release: see 'make releases'")
         tree.update("built", files.digest(source, farm.compiler(arch)), lambda: make(
             tree, tree.build, f"DESTDIR={tree.path / 'root'}", "install"))
         shutil.copytree(tree.path / "root", root, dirs_exist_ok=True)

@@ -4,7 +4,7 @@
 "kvm/NAME", "mm/NAME" and "cgroup/NAME" are selftests of the patched kernel.
 "lab/GROUP/NAME" is tools/lab/programs/GROUP/NAME.c, built with the KVM
 selftests' flags and library, and with the lab's: see programs.mk. "kvm_mem" is the tool.
-All come from the main version of Linux, whichever the host runs.
+All come from the whole series for the main version of Linux, whatever the host runs.
 """
 
 import shutil
@@ -16,7 +16,7 @@ from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
-from ..series import overlay
+from ..series import overlay, source
 from . import farm, tool
 
 SELFTESTS = "tools/testing/selftests"
@@ -27,9 +27,19 @@ LAB_FOLDER = f"{SELFTESTS}/kvm/lab"   # where PROGRAMS is built
 def changes(settings: Settings) -> Files:
     """The series, and the lab's programs among the KVM selftests."""
     root = settings.repo / PROGRAMS
-    return {**overlay.get(settings),
+    return {**overlay.for_programs(settings),
             **{f"{LAB_FOLDER}/{path.relative_to(root)}": files.read(path)
                for path in sorted(root.rglob("*.[ch]"))}}
+
+
+def is_missing(settings: Settings, program: str) -> bool:
+    """Is it in a topic whose changes to tools/ do not fit this release?"""
+    if program.startswith("lab/"):
+        return False
+    name = f"{tool.FOLDER}/Makefile" if program == tool.NAME else f"{SELFTESTS}/{program}.c"
+    settings = settings.main
+    return not (overlay.for_programs(settings).get(name)
+                or (source.get(settings).path / name).exists())
 
 
 def prepare(tree: farm.Farm, wanted: Files) -> None:

@@ -12,7 +12,7 @@ from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.settings import Settings
 from ..series import source
-from .check_configs import STEPWISE, Config
+from .check_configs import AT_THE_TIP, Config
 from .lint_kernel import compile_afresh, concerns, objects
 
 _CLANG = 19
@@ -66,6 +66,14 @@ def _debian(settings: Settings, arch: Arch) -> str:
     return "".join(part.read_text() for part in parts if part.exists())
 
 
+def _configuration(settings: Settings, config: Config) -> str:
+    if config.debian:
+        deps.require(settings, [deps.LIBDW])
+        return _debian(settings, config.arch)
+    own = [config.arch.name] if config.arch.name in platforms.ARCHES else []
+    return kconfig.fragments(settings, "common", *own, *config.fragments) + _lines(config.options)
+
+
 def check(settings: Settings, config: Config, before: Files, after: Files,
           in_series: Iterable[str]) -> list[str]:
     """Check the step between two sets of changes to the pristine source."""
@@ -76,15 +84,14 @@ def check(settings: Settings, config: Config, before: Files, after: Files,
     names = [name for name in affected(arch, new, in_series)
              if after.get(name, (pristine.path / name).exists())]
     inputs = {name: file for name, file in after.items()
-              if name in names or not name.endswith(".c")}
+              if name in names or config.alone or not name.endswith(".c")}
 
-    deps.require(settings, deps.to_compile(arch) + _LLVM * config.clang
-                 + [deps.LIBDW] * config.debian)
-    compiler = proc.output([f"clang-{_CLANG}" if config.clang else f"{arch.cross}gcc", "--version"])
-    args = [f"LLVM=-{_CLANG}"] * config.clang
-    own = [arch.name] * (arch.name in platforms.ARCHES)
-    text = (_debian(settings, arch) if config.debian else
-            kconfig.fragments(settings, "common", *own, *config.fragments) + _lines(config.options))
+    deps.require(settings, deps.to_compile(arch))
+    cc, args = f"{arch.cross}gcc", []
+    if config.clang:
+        deps.require(settings, _LLVM)
+        cc, args = f"clang-{_CLANG}", [f"LLVM=-{_CLANG}"]
+    compiler, text = proc.output([cc, "--version"]), _configuration(settings, config)
     required = _lines(f"{config.options} {config.follow}")
 
     def build(tree: farm.Farm) -> list[str]:
@@ -97,10 +104,11 @@ def check(settings: Settings, config: Config, before: Files, after: Files,
         if found := compile_afresh(tree, configured, *args, "prepare"):
             return ["; ".join(map(str, sorted(found)[:3])) + f": see {tree.log}"]
         if config.link:
-            tree.kbuild(*args, "vmlinux", *["modules"] * ("\nCONFIG_MODULES=y" in final))
+            goals = ["vmlinux", "modules"] if "\nCONFIG_MODULES=y" in final else ["vmlinux"]
+            tree.kbuild(*args, *goals)
         return []
 
     digest = files.digest(inputs, text, required, compiler, str(config.link), *names)
     # A kernel that make has built spares the link most of its compiling.
-    like = kernel.farm_name(arch, "default", config not in STEPWISE) if config.link else None
+    like = kernel.farm_name(arch, "default", config in AT_THE_TIP) if config.link else None
     return farm.unless_passed(settings, arch, f"check-{config.name}", digest, build, like)

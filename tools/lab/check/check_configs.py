@@ -17,6 +17,7 @@ class Config:
     clang: bool = False
     debian: bool = False            # start from Debian's, and not the lab's
     link: bool = False              # costs a whole build
+    alone: bool = False             # for a topic: a change to any file makes a pass void
 
 
 _X86, _ARM64, _POWERPC = platforms.ARCHES.values()
@@ -33,11 +34,13 @@ STEPWISE = (Config("x86", _X86, follow="KVM=y LRU_GEN=y", link=True),
             Config("powerpc", _POWERPC, fragments=_HV_AND_PR, link=True,
                    follow="KVM_BOOK3S_64_HV=m KVM_BOOK3S_64_PR=m LRU_GEN=y"))
 
+# Linux 7.3.8's own KVM does not compile without the vector extension.
+RISCV = Config("riscv", _RISCV, "MMU=y KVM=y FPU=y RISCV_ISA_V=y", f"LRU_GEN=y {_OFF}", link=True)
+
 # Those are linked in which a function can go missing: one for each part that
 # can be left out or be a module, and one architecture that does not batch.
 AT_THE_TIP = (
-    # Linux 7.3.8's own KVM does not compile without the vector extension.
-    Config("riscv", _RISCV, "MMU=y KVM=y FPU=y RISCV_ISA_V=y", f"LRU_GEN=y {_OFF}", link=True),
+    RISCV,
     Config("s390", _S390, "KVM=y", f"LRU_GEN=y {_OFF}"),
     Config("x86-32bit", replace(_X86, kbuild="i386"),
            "64BIT=n M686=y HIGHMEM4G=y X86_PAE=y KVM_AMD=y", f"X86_32=y {_ON}"),

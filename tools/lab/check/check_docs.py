@@ -62,7 +62,7 @@ def _defining(pristine: Path, pages: Files) -> list[str]:
 
 def sphinx(settings: Settings) -> list[str]:
     """Build the changed pages alone. All of Documentation/ takes an hour."""
-    deps.require(settings, _SPHINX + _YAML * bool(deps.debian_release()))
+    deps.require(settings, _SPHINX + _YAML if deps.debian_release() else _SPHINX)
     pages = _ending(overlay.get(settings), ".rst")
 
     def command(names: list[str]) -> Command:

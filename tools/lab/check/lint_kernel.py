@@ -55,7 +55,7 @@ def compile_afresh(tree: Farm, names: list[str], *args: str) -> set[Finding]:
 
 def _compile(tree: Farm, changes: Files, names: list[str]) -> set[Finding]:
     # PR KVM is built only by this fragment.
-    more = ("debug-powerpc",) * (tree.arch.name == "powerpc")
+    more = ["debug-powerpc"] if tree.arch.name == "powerpc" else []
     kconfig.configure(tree, kconfig.fragments(tree.settings, "common", tree.arch.name, *more),
                       {**changes, "sparse.h": files.read(LAB / "sparse.h")})
     # Apart, since what this compiles warns only the first time.

@@ -10,6 +10,7 @@ from ..core import deps, files, platforms
 from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.settings import Settings
+from ..series import overlay
 from . import diagnostics
 
 # Stands for the users of the library, and exists on every architecture.
@@ -76,10 +77,15 @@ def lint(settings: Settings, arch: Arch) -> list[str]:
 def check(settings: Settings, arch: Arch, after: Files, programs: list[str],
           out: Path) -> list[str]:
     """`out` holds the objects, and is shared by one run's patches in order."""
-    ours = {name: file for name, file in after.items()
-            if name.startswith("tools/") or "/uapi/" in name}
+    ours = overlay.programs_of(after)
+
+    def build(tree: farm.Farm) -> list[str]:
+        goals = [name for name in programs if name != tool.NAME]
+        found = _warnings(tree, ours, "programs.mk", goals, out)
+        if tool.NAME in programs:
+            found += _tool_warnings(tree, ours, out)
+        return found
+
     deps.require(settings, deps.to_build(arch))
-    return farm.unless_passed(
-        settings, arch, f"check-{arch.name}-selftests",
-        files.digest(ours, farm.compiler(arch), *programs),
-        lambda tree: _warnings(tree, ours, "programs.mk", programs, out))
+    return farm.unless_passed(settings, arch, f"check-{arch.name}-selftests",
+                              files.digest(ours, farm.compiler(arch), *programs), build)

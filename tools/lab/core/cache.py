@@ -139,7 +139,9 @@ class Cache:
         if not _try_lock(self._in_use):
             raise LabError(f"another run is using {self.root}")
         doomed = [self.builds, self.root / "logs"]
-        for path in doomed + [self.downloads] * downloads:
+        if downloads:
+            doomed.append(self.downloads)
+        for path in doomed:
             # If interrupted, leave no half of a folder under its own name.
             if path.exists():
                 remove(path.rename(self.scratch() / path.name))

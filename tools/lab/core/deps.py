@@ -42,7 +42,7 @@ class Tool:
         return found is not None and int(found[1]) >= QEMU_VERSION
 
     def __str__(self) -> str:
-        return self.probe + f" {QEMU_VERSION} or later" * self.is_qemu
+        return f"{self.probe} {QEMU_VERSION} or later" if self.is_qemu else self.probe
 
 
 def named(*names: str) -> list[Tool]:
@@ -87,8 +87,10 @@ def to_build(arch: Arch) -> list[Tool]:
 def to_boot(arch: Arch, mode: Mode | None = None) -> list[Tool]:
     if mode and mode.bochs:
         return _BOCHS
-    return [Tool(arch.qemu, arch.qemu_package),
-            *[Tool("fdtput", "device-tree-compiler")] * (arch.name == "powerpc")]
+    tools = [Tool(arch.qemu, arch.qemu_package)]
+    if arch.name == "powerpc":
+        tools.append(Tool("fdtput", "device-tree-compiler"))
+    return tools
 
 
 def debian_release() -> str | None:
@@ -121,8 +123,9 @@ def _install(settings: Settings, missing: list[Tool], release: str) -> None:
         raise LabError("there is no sudo: as root, run "
                        + ("'make deps' to" if backports else "apt-get")
                        + f" install {' '.join(packages)}")
-    say(f"Installing{' with sudo' * bool(os.geteuid())}: {' '.join(packages)}"
-        + " (QEMU from bookworm-backports)" * bool(backports))
+    how = " with sudo" if os.geteuid() else ""
+    note = " (QEMU from bookworm-backports)" if backports else ""
+    say(f"Installing{how}: {' '.join(packages)}{note}")
     log = settings.cache.log("install")
     install = ["install", "-y", "--no-install-recommends", "--no-remove",
                "-o", "DPkg::Lock::Timeout=600"]
@@ -159,7 +162,8 @@ def download(settings: Settings, packages: list[str], suite: str = "", arch: Arc
         archive = apt.Archive(settings.cache, [suite], arch.debian if arch else None)
         return archive.unpack(packages, with_needs)
     except LabError as error:
-        raise LabError(f"cannot get {names} ({error})" + f": {advice}" * bool(advice)) from None
+        message = f"cannot get {names} ({error})"
+        raise LabError(f"{message}: {advice}" if advice else message) from None
 
 
 def for_arches(arches: Iterable[Arch]) -> list[Tool]:

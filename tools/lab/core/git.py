@@ -58,8 +58,10 @@ def is_repository(folder: Path) -> bool:
 def has_commit(folder: Path, name: str) -> bool:
     status, _, err = attempt(folder, "rev-parse", "--quiet", "--verify", name + "^{commit}")
     if status > 1:
-        raise LabError(f"git cannot use {folder}: {proc.first_line(err).removeprefix('fatal: ')}"
-                       + ": run this as its owner" * ("dubious ownership" in err))
+        message = f"git cannot use {folder}: {proc.first_line(err).removeprefix('fatal: ')}"
+        if "dubious ownership" in err:
+            message += ": run this as its owner"
+        raise LabError(message)
     return status == 0
 
 

@@ -14,7 +14,6 @@ class Linux:
     suite: str                        # of Debian, whose configuration make check-series tries
     locked: tuple[str, ...]           # the modes in which aging takes mmu_lock
     fragments: tuple[str, ...] = ()   # of configs/, on top of every host's
-    left_out: tuple[str, ...] = ()    # of PARTS
 
     def mode(self, mode: Mode) -> Mode:
         """A mode as it is in this version."""
@@ -36,20 +35,12 @@ class Linux:
         return "" if self == MAIN else f"-{self.name}"
 
 
-# What a series may leave out, as a skipped test names it.
-PARTS = {"evict": "batched eviction",
-         "unmap": "the faster unmapping on arm64",
-         "nested": "the aging of arm64's nested guests",
-         "clean": "keeping clean the pages that a guest only reads",
-         "policy": "the better choice of a guest's victims",
-         "readers": "a guest's accesses in MADV_COLD, clear_refs and smaps"}
-
 # It has everything, and the one copy of the selftests and of kvm_mem.
 MAIN = Linux("7.3", "trixie-backports", ("pkvm",))
 
 LINUXES = {linux.name: linux for linux in (
     MAIN,
-    Linux("6.12", "trixie", ("shadow",), ("linux-6.12",), tuple(PARTS)),
+    Linux("6.12", "trixie", ("shadow",), ("linux-6.12",)),
 )}
 
 

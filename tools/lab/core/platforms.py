@@ -17,7 +17,7 @@ class Mode:
     enabled: int    # what lru_gen/enabled reads with the series
     unmap_only: bool = False  # it ages as another mode does, but unmaps otherwise
     bochs: bool = False       # QEMU emulates no VMX
-    part: str = ""            # of the series, which a version may leave out
+    needs: tuple[str, ...] = ()   # the topics without which it has nothing to show
     lockless: bool = True     # aging runs without mmu_lock: see Linux.mode()
 
     @property
@@ -85,7 +85,6 @@ class Flavor:
     like_default: bool = False     # start from the default flavor's objects
     patches: tuple[str, ...] = ()  # of tools/lab/patches/, on top of the series
     patch_base: bool = False       # and on top of the base too
-    last_group: str = ""           # its cover's title, if the series is to end there
     append: str = ""               # kernel arguments
     on_request: bool = False       # make test-full leaves it out
 
@@ -103,8 +102,9 @@ ARCHES = {arch.name: arch for arch in (
              Mode("vhe", "neoverse-n1", "", 0x000b),
              Mode("nvhe", "cortex-a57", "", 0x0009),
              Mode("pkvm", "neoverse-n1", "kvm-arm.mode=protected", 0x000b),
-             Mode("nested", "max,pauth-impdef=on", "kvm-arm.mode=nested", 0x000b, part="nested"),
-             Mode("fwb", "neoverse-v1", "", 0x000b, unmap_only=True, part="unmap"))),
+             Mode("nested", "max,pauth-impdef=on", "kvm-arm.mode=nested", 0x000b,
+                  needs=("arm64-nested",)),
+             Mode("fwb", "neoverse-v1", "", 0x000b, unmap_only=True, needs=("arm64-unmap",)))),
     Arch("powerpc", "ppc64le", "ppc64el", "powerpc", "vmlinux", 65536,
          "qemu-system-ppc64", "qemu-system-ppc", "powernv9", "hvc0", (
              Mode("radix", "power9", "", 0x0009),), ("powerpc-dirty",)),

@@ -48,7 +48,7 @@ class Settings:
     def changed(self, **texts: str) -> "Settings":
         """These settings with some variables set anew, and the same cache."""
         other = Settings({**self._given, **texts})
-        other.cache = self.cache
+        other.repo, other.cache = self.repo, self.cache
         return other
 
     @property
@@ -71,7 +71,12 @@ class Settings:
         """Those for the selftests, the lab's programs and kvm_mem: of the main version."""
         if self.linux == linuxes.MAIN:
             return self
-        return self.changed(LINUX="", RELEASE="", FROM="", TREE="", KERNEL_SRC="")
+        return self.changed(LINUX="", RELEASE="", FROM="", TREE="", KERNEL_SRC="", TOPICS="")
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        """What TOPICS names. Nothing stands for the whole series."""
+        return tuple(self[variables.TOPICS]) if self.is_given(variables.TOPICS) else ()
 
     @property
     def flavor(self) -> str:
@@ -83,7 +88,7 @@ class Settings:
 
     @property
     def from_tree(self) -> bool:
-        return self[variables.FROM] == "tree"
+        return self.is_given(variables.FROM) and self[variables.FROM] == "tree"
 
     @property
     def tree(self) -> Path:

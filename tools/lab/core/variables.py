@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The variables that make takes: what each means, and how it is parsed."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,14 @@ def text(name: str, given: str) -> str:
 
 def words(name: str, given: str) -> list[str]:
     return given.replace(",", " ").split()
+
+
+def topics(name: str, given: str) -> list[str]:
+    """A topic may be given as its folder, as a shell completes it."""
+    found = [re.sub(r"^(\./)?patches/[\d.]+/|/+$", "", word.lower()) for word in words(name, given)]
+    if not found:
+        raise LabError(f"{name} names no topic: see 'make topics'")
+    return found
 
 
 def flag(name: str, given: str) -> bool:
@@ -110,6 +119,7 @@ RELEASE = Variable("RELEASE=x.y.z", "a release on the mirror, in place of the pi
                    linuxes.parse_release, "")
 FLAVOR = Variable("FLAVOR=name", "default, debug; x86: nobatch, rt, kcsan; arm64: 64k", text, "")
 T = _Words("T=name,...", "only the tests with one of these in their name", words, [])
+TOPICS = _Words("TOPICS=name,...", "only these of 'make topics', and what they need", topics, [])
 BASE = Variable("BASE=1", "the unpatched kernel", flag, False)
 FROM = Variable("FROM=tree", "the work tree as it is, without exporting it",
                 one_of("patches", "tree"), "patches")
@@ -145,7 +155,7 @@ RUNS = Variable("RUNS=n", "rounds (default: 6)", number(100), 6)
 FULL = Variable("FULL=1", "also the studies, more sides and THP off", flag, False)
 HOST = Variable("HOST=native", "emulated (the default), native or rehearsal",
                 one_of("emulated", "native", "rehearsal"), "emulated")
-_SIDES = ("classic", "base", "series", "series-classic", "locked", "groups")
+_SIDES = ("classic", "base", "aging", "series", "series-classic", "locked", "groups")
 SIDES = _Words("SIDES=name,...", ", ".join(_SIDES), some_of(*_SIDES), [])
 LIMIT = Variable("LIMIT=host", "memcg (the default), or a host that is short as a whole",
                  one_of("memcg", "host"), "memcg")

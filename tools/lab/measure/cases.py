@@ -31,10 +31,11 @@ class Side:
     patched: bool = True
     flavor: Flavor | None = None   # if not FLAVOR
     setup: tuple[str, ...] = ()
+    topics: tuple[str, ...] = ()   # if not TOPICS
 
     @property
     def kernel(self) -> str:
-        name = "series" if self.patched else "base"
+        name = "+".join(self.topics) or ("series" if self.patched else "base")
         return f"{name}-{self.flavor.name}" if self.flavor else name
 
 

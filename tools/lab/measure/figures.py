@@ -44,7 +44,8 @@ def _current(settings: Settings) -> tuple[list[tuple[Study, Run]], list[Run]]:
     for whole in sorted(runs, key=lambda run: str(run.header["started"]), reverse=True):
         for study, run in report.parts(settings, whole):
             key = (study.name, run.linux, *(run.header[name] for name in
-                   ("arch", "mode", "host", "clock", "scale", "flavor", "swap", "limit")))
+                   ("arch", "mode", "host", "clock", "scale", "flavor", "swap", "limit",
+                    "selection")))
             _, new = newest.setdefault(key, (study, run))
             if new is not run:
                 if not ({store.key(sample, False) for sample in run.samples}
@@ -86,11 +87,13 @@ class _Docs:
         self.changes = {name: file for name, file in self.files.items()
                         if files.read(settings.repo / name) != file}
 
-    def _choose(self, name: str, words: set[str]) -> Iterator[tuple[Study, Run]]:
+    def _choose(self, name: str, words: set[str], selection: str) -> Iterator[tuple[Study, Run]]:
         hosts = words - _NO_HOSTS
         versions = words & linuxes.LINUXES.keys() or {linuxes.MAIN.name}
         for study, run in self._runs:
             if study.name != name or run.linux.name not in versions:
+                continue
+            if run.header["selection"] != selection:
                 continue
             if hosts and not hosts & {run.header["arch"], run.header["mode"]}:
                 continue
@@ -99,8 +102,10 @@ class _Docs:
 
     def _find(self, page: Path, block: re.Match[str]) -> list[tuple[Table | Path, list[Run]]]:
         """The tables or plots that a marker names, each with its runs."""
-        marker, name, wanted, words = *block.groups()[:3], set(block[4].split())
-        chosen = list(self._choose(name, words))
+        marker, name, wanted, rest = block.groups()
+        rest, _, selection = rest.partition(" only ")
+        words = set(rest.split())
+        chosen = list(self._choose(name, words, selection))
         shown: list[tuple[Table | Path, list[Run]]] = []
         alike: dict[object, list[tuple[Run, Table]]] = {}
         for study, run in chosen:

@@ -45,10 +45,13 @@ METRICS = {
 OVER_THP_OFF = 1.15   # page-ins, against the same kernel's with THP off
 VMM_SWAP_PERCENT = 10
 
-# The sides of SIDES=groups, and the last group of patches that each has.
+# The sides of SIDES=groups, and the topics that each has.
+GROUP_TOPICS = {"with-aging": ("aging",), "with-evict": ("aging", "evict")}
+# What a table calls each. Older runs have the first three.
 GROUPS = {"to-victims": "mm/mglru: Evict the right anon pages",
           "to-aging": "mm/KVM: Age guest memory in batches",
-          "to-eviction": "mm/KVM: Evict guest pages in batches"}
+          "to-eviction": "mm/KVM: Evict guest pages in batches",
+          **{side: f"the topic {topics[-1]}" for side, topics in GROUP_TOPICS.items()}}
 _ORDER = ("classic", "base", "aging", "series", "old", "new")
 _THP = {True: "on", False: "off"}
 
@@ -135,7 +138,9 @@ def _summary(groups: Sequence[Group], old: str, new: str) -> Table:
 
 def _steps(groups: Sequence[Group]) -> Table:
     """What the patches between two sides of GROUPS add to each workload's figure."""
-    ends = {**GROUPS, "series": "the end"}
+    ends = {side: title for side, title in GROUPS.items()
+            if any(group.of(side, "reclaim_ms") for group in groups)}
+    ends["series"] = "the end"
     return Table(
         "Each kernel against the one above, and the first against the base, with its 95% interval.",
         ["patches up to", *map(_headline, groups)],

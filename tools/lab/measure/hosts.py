@@ -18,6 +18,7 @@ from ..core.proc import LabError
 from ..core.settings import Settings
 from ..host import boot
 from . import provenance
+from ..series import selection
 from .cases import Case
 from .store import Figures
 
@@ -80,8 +81,10 @@ class Emulated:
         self.settings, self._mode, self._clock = settings, mode, clock
         self._program, self._files = program, files
         sides = {case.side.kernel: case.side for case in cases}
-        self.kernels = {name: kernel.build(settings, arch, side.patched, side.flavor)
-                        for name, side in sides.items()}
+        self.kernels = {}
+        for name, side in sides.items():
+            own = settings.changed(TOPICS=",".join(side.topics)) if side.topics else settings
+            self.kernels[name] = kernel.build(own, arch, side.patched, side.flavor)
         deps.require(settings, deps.to_boot(arch, mode))
         self.header: dict[str, Any] = {
             "host": "emulated", "mode": mode.name,
@@ -95,6 +98,8 @@ class Emulated:
         swap = cases[0].boot.swap or settings.swap
         if swap.on_disk:
             self.header["swap"] = str(swap)
+        if names := selection.present(settings):
+            self.header |= {"topics": names, "selection": selection.label(settings)}
 
     def run(self, cases: Sequence[Case], on_result: OnResult,
             options: Sequence[str] = ()) -> None:

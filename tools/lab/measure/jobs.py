@@ -108,6 +108,7 @@ class Counting(Study):
     """A study whose cases are jobs."""
 
     program = "cost"
+    topics = ("aging",)
 
     def modes(self, arch: Arch) -> list[Mode]:
         if self.in_full and self.settings.flavor != "default":

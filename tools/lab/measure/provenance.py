@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from ..core import git
 from ..core.proc import encode
 from ..core.settings import Settings
-from ..series import overlay, patch, stored
+from ..series import overlay, patch, stored, topics
 from .store import Run
 
 # The subject of each patch that changes the image, by the digest of its code.
@@ -52,7 +52,10 @@ def outdated(settings: Settings, run: Run) -> str:
     then: Patches = run.header["patches"]
     if not then:
         return "it does not record its patches"
-    now = of(stored.load(settings.repo, run.linux))
+    series = stored.load(settings.repo, run.linux)
+    if run.header.get("selection"):
+        series = topics.commits(topics.with_needs(topics.of(series), run.header["topics"]))
+    now = of(series)
     subjects = list(dict.fromkeys(subject for digest, subject in (now | then).items()
                                   if (digest in now) != (digest in then)))
     if not subjects:

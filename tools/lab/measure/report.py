@@ -25,11 +25,13 @@ _CLOCKS = {"icount": "a nanosecond is one instruction", "wall": "wall time"}
 
 
 def unusual(run: Run) -> list[str]:
-    """Its version of Linux, its swap and its limit, if they are not the default."""
+    """Its version of Linux, its topics, its swap and its limit, if they are not the default."""
     swap = str(run.header.get("swap", "zram")).partition(",")[0]
     traits = []
     if run.linux != linuxes.MAIN:
         traits.append(run.linux.name)
+    if run.header.get("selection"):
+        traits.append(f"only {run.header['selection']}")
     if swap != "zram":
         traits.append(swap)
     if run.header.get("limit") == "host":

@@ -14,6 +14,7 @@ from ..core.platforms import Arch, Mode
 from ..core.proc import LabError, say
 from ..core.settings import Settings
 from ..host.boot import CutShort
+from ..series import fallback, selection
 from . import hosts, report, store
 from .cases import Case, Cut
 from .store import Figures, Run, Sample
@@ -171,6 +172,7 @@ def _plan(studies: Sequence[Study], arches: Sequence[Arch]) -> list[Task]:
     """Refuse what cannot be measured before anything is built."""
     plans = []
     for study in studies:
+        selection.present(study.settings)   # refuses a wrong name
         if study.settings.swap.on_disk and study.timed and study.clock == "icount":
             culprit = f"SWAP={study.settings.swap.name}"
             if study.program == "bench":
@@ -181,6 +183,9 @@ def _plan(studies: Sequence[Study], arches: Sequence[Arch]) -> list[Task]:
             if arch.name not in study.arches:
                 say(f"{arch.name}: {study.name} is measured on {', '.join(study.arches)} only")
                 continue
+            for topic in study.topics:
+                if reason := selection.lacks(study.settings, topic, arch):
+                    raise LabError(f"{study.name} cannot be measured on {arch.name}: {reason}")
             plans += [(study, arch, mode, list(study.cases(arch, mode)))
                       for mode in dict.fromkeys(study.modes(arch))]
     if not plans:
@@ -219,10 +224,14 @@ def main(kind: type[Study], settings: Settings) -> int:
     arches = settings.arches
     if len(kind.arches) == 1 or len(kind.arches) < len(platforms.ARCHES) and not settings[v.ARCH]:
         arches = [platforms.ARCHES[name] for name in kind.arches]
-    study = kind(settings)
-    status = measure(settings, [study], arches, afresh=True)
+    remainder = fallback.Remainder(settings)
+    if kind.survives_conflicts:
+        remainder = fallback.what_fits(settings, arches)
+    study = kind(remainder.settings)
+    status = measure(study.settings, [study], arches, afresh=True)
     for arch in arches:
         if arch.name in study.arches:
             for mode in study.modes(arch):
                 study.finish(arch, mode)
+    remainder.announce()
     return status

@@ -15,6 +15,7 @@ from ..core.files import File
 from ..core.linuxes import Linux
 from ..core.platforms import Arch, Mode
 from ..core.proc import LabError
+from ..series import topics
 
 FORMAT = "kvm-aging-bench"
 VERSION = 1
@@ -27,8 +28,10 @@ Sample = dict[str, Any]
 _HEADER = {"arch": str, "host": str, "mode": str, "clock": str, "scale": int,
            "kit": str, "machine": dict, "kernels": dict, "commit": str,
            "started": str, "flavor": str, "swap": str, "limit": str, "unfinished": bool,
+           "topics": list, "selection": str,
            "patches": dict}
 _OPTIONAL = {"flavor": "default", "swap": "zram", "limit": "memcg", "unfinished": False,
+             "topics": [], "selection": "",
              "patches": {}}
 _SAMPLE = {"workload": str, "side": str, "params": dict, "round": int,
            "values": dict}
@@ -62,6 +65,12 @@ class Run:
     @property
     def mode(self) -> Mode:
         return self.linux.mode({mode.name: mode for mode in self.arch.modes}[self.header["mode"]])
+
+    def has(self, topic: str) -> bool:
+        """Did the series have it? A run names no topics if it had all, or is older than they."""
+        if names := self.header.get("topics"):
+            return topics.provide(names, topic, self.arch.name)
+        return self.linux == linuxes.MAIN or topic in ("aging", "policy")
 
     def cases(self, side: str) -> list[dict[str, Any]]:
         """The parameters of each of a side's samples."""

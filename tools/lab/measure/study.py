@@ -79,6 +79,9 @@ class Study:
     eager = False
     # Its program reports OOM kills and goes on, so one in a boot's log is no error.
     survives_oom = False
+    topics: tuple[str, ...] = ()   # those that it cannot be measured without
+    # It is for show, and goes on with the topics that fit. A measurement must not.
+    survives_conflicts = False
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -15,7 +15,7 @@ from ..core.files import File
 from ..core.platforms import Arch
 from ..core.proc import LabError, say
 from ..core.settings import Settings
-from ..series import overlay, source
+from ..series import overlay, selection, source
 from . import dist
 
 _TOOLS = [Tool("dpkg-buildpackage", "dpkg-dev"), Tool("dh_prep", "debhelper"),
@@ -92,6 +92,14 @@ def _package_tool(settings: Settings, arch: Arch, version: str, out: Path) -> Pa
     return package
 
 
+def _version(settings: Settings) -> str:
+    """A part of the series has its topics in it."""
+    version = f"{source.get(settings).version}+aging{dist.version(settings)}"
+    if label := selection.label(settings):
+        version += "+" + re.sub(r"[-_]", ".", label)
+    return f"{version}-1"
+
+
 def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
     changes, pristine = overlay.for_image(settings), source.get(settings)
     _check_keys(given, pristine.path)
@@ -99,7 +107,7 @@ def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
         *deps.to_compile(arch), *_TOOLS,
         *(each for option, each in _FOR_OPTION.items()
           if f"CONFIG_{option}=y\n" in given)])
-    version = f"{pristine.version}+aging{dist.version(settings)}-1"
+    version = _version(settings)
     with farm.use(settings, arch, f"{arch.name}-deb", like=f"{arch.name}-default-patched") as tree:
         say(f"Building the packages of Linux {version} for {arch.debian}")
         if given:
@@ -112,20 +120,23 @@ def _build(settings: Settings, arch: Arch, given: str, out: Path) -> list[Path]:
             kconfig.configure(tree, kconfig.fragments(settings, "common", arch.name), changes)
         for old in tree.path.glob("*.deb"):
             old.unlink()
+        flags = "--no-check-builddeps"
+        if arch.cross:
+            # The headers' package needs the other architecture's libraries.
+            flags += " -Ppkg.linux-upstream.nokernelheaders"
         tree.kbuild(
             f"LOCALVERSION=-{dist.NAME}",
             f"KDEB_PKGVERSION={version}", "KDEB_CHANGELOG_DIST=unstable",
             *(f"{each.name}={settings[each].replace('$', '$$')}"
               for each in (variables.DEBFULLNAME, variables.DEBEMAIL) if settings[each]),
-            # The headers' package needs the other architecture's libraries.
-            "DPKG_FLAGS=--no-check-builddeps"
-            + " -Ppkg.linux-upstream.nokernelheaders" * bool(arch.cross),
-            "bindeb-pkg")
+            f"DPKG_FLAGS={flags}", "bindeb-pkg")
         # linux-libc-dev would replace the distro's, and is no different.
-        return [*(Path(shutil.copy(package, out))
-                  for package in sorted(tree.path.glob("linux-*.deb"))
-                  if not package.name.startswith("linux-libc-dev")),
-                _package_tool(settings, arch, version, out)]
+        packages = [Path(shutil.copy(package, out))
+                    for package in sorted(tree.path.glob("linux-*.deb"))
+                    if not package.name.startswith("linux-libc-dev")]
+    if not settings.topics or not selection.lacks(settings, tool.NAME, arch):
+        packages.append(_package_tool(settings, arch, version, out))
+    return packages
 
 
 def main(settings: Settings) -> int:

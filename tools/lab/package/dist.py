@@ -18,16 +18,16 @@ from ..core import files, proc
 from ..core.files import File
 from ..core.proc import LabError
 from ..core.settings import Settings
-from ..series import mails, overlay, replay, source
+from ..series import mails, overlay, replay, selection, source, topics
 from ..series.patch import Patch
 
 NAME = "kvm-aging"
-# The title of a group that docs/posting.md says not to publish starts with this.
-_HELD_BACK = "Do not send yet"
 # 1 January 2026, as in the lab's kernels.
 _TIME = 1767225600
 _README = """\
 {name} {version}: batched, lockless aging of KVM guest memory, for Linux {linux}
+
+patches/series names the topics that it has. First run
 
   sha256sum -c SHA256SUMS
 
@@ -43,9 +43,9 @@ To configure it, with KVM already in your .config:
 
   scripts/kconfig/merge_config.sh .config $DIST/{name}.config
 
-Documentation/virt/kvm/aging.rst in the patched source describes the feature.
-admin.md is for those who run the kernel: is it on, what each VM uses, and how
-to turn it off.
+The topic aging/core adds LRU_GEN_SECONDARY_MMU, and describes the feature in
+Documentation/virt/kvm/aging.rst. admin.md is for those who run the kernel: is
+it on, what each VM uses, and how to turn it off.
 """
 
 
@@ -59,14 +59,13 @@ def version(settings: Settings) -> str:
 
 
 def published(settings: Settings) -> list[Patch]:
-    """The series without the groups that are held back."""
-    found, is_held_back = [], False
-    for patch in overlay.patches(settings):
-        if patch.is_cover:
-            is_held_back = patch.title.startswith(_HELD_BACK)
-        if not is_held_back:
-            found.append(patch)
-    return found
+    """The chosen topics, less those that are held back."""
+    series = topics.of(overlay.patches(settings))
+    public = [topic for topic in series if not topic.is_held]
+    for name in settings.topics:
+        if not topics.below(name, topics.names(public)):
+            raise LabError(f"the topic {name} is held back, and goes into no tarball")
+    return topics.commits(public)
 
 
 def _patches(settings: Settings) -> dict[str, str]:
@@ -76,9 +75,10 @@ def _patches(settings: Settings) -> dict[str, str]:
     diff = partial(replay.diff, repo, env=mails.UNCONFIGURED)
     found: dict[str, str] = {}
     index = ""
+    names = {topic.commits[0].message: topic.name for topic in topics.of(patches)}
     for patch, commit in zip(patches, commits):
         if patch.is_cover:
-            index += f"\n# {patch.title}\n"
+            index += f"\n# {names[patch.message]}: {patch.title}\n"
             continue
         name = f"{len(found) + 1:04}-{patch.slug}.patch"
         whole = replace(patch, adds={}, edits=diff(commit + "^", commit))
@@ -119,6 +119,8 @@ def write(settings: Settings, out: Path) -> Path:
              "LICENSE": (settings.repo / "LICENSE").read_text()}
     contents = {name: proc.encode(text) for name, text in texts.items()}
     top = f"{NAME}-{ours}-linux-{linux}"
+    if label := selection.label(settings):
+        top += f"-{label}"
     name = f"{top}.tar.xz"
     data = _archive(top, {**contents, "SHA256SUMS": _checksums(contents)})
     files.write_all(out, {name: File(data),

@@ -12,8 +12,9 @@ from ..core import files, git, linuxes, proc, variables
 from ..core.files import Files
 from ..core.proc import LabError
 from ..core.settings import Settings
-from . import fit, replay, source, stored, worktree
-from .patch import Patch, without_covers
+from . import fit, replay, selection, source, stored, topics, worktree
+from .patch import without_covers
+from .topics import Topic
 
 
 @contextmanager
@@ -49,8 +50,9 @@ def _move_head(kernel: Path, old: str, new: str) -> None:
     git.attempt(kernel, "update-index", "-q", "--refresh", user_endings=True)
 
 
-def _apply(kernel: Path, version: str, patches: list[Patch]) -> None:
-    in_git, found = git.is_repository(kernel), files.read_all(kernel, fit.inputs(patches))
+def _apply(kernel: Path, version: str, series: list[Topic], part: list[Topic]) -> None:
+    in_git = git.is_repository(kernel)
+    found = files.read_all(kernel, fit.inputs(topics.commits(part)))
     converted = []
     if in_git:
         if not git.has_commit(kernel, "HEAD"):
@@ -61,11 +63,13 @@ def _apply(kernel: Path, version: str, patches: list[Patch]) -> None:
         committed = worktree.files_at(kernel, "HEAD", converted)
         found |= {name: file for name, file in committed.items() if file}
     # Finds any conflict before a byte is written.
-    fitted = fit.onto_source(kernel, patches, found)
-    changed = fitted.files
+    fitted = fit.with_hint(kernel, series, part, found)
+    changed, patches = fitted.files, without_covers(fitted.patches)
+    if not patches:
+        raise LabError(f"there is no patch to apply to {kernel}")
     if in_git:
         old = git.run(kernel, "rev-parse", "HEAD").strip()
-        new = replay.as_commits(kernel, old, fitted.patches)[-1]
+        new = replay.as_commits(kernel, old, patches)[-1]
     if converted:
         changed = _as_checked_out(kernel, new, changed)
     # Not by git merge, which stops half way, and obeys the user's options.
@@ -74,7 +78,7 @@ def _apply(kernel: Path, version: str, patches: list[Patch]) -> None:
             if in_git:
                 _move_head(kernel, old, new)
         fitted.announce(version)
-        print(f"Applied {len(fitted.patches)} patches to Linux {version} in {kernel}, "
+        print(f"Applied {len(patches)} patches to Linux {version} in {kernel}, "
               f"as {'commits' if in_git else 'plain edits'}.")
 
 
@@ -85,7 +89,9 @@ def main(settings: Settings) -> int:
     if kernel.is_relative_to(settings.cache_dir / "downloads"):
         raise LabError(f"{kernel} is the lab's pristine source: use a copy")
     version = source.version(kernel)
+    linux = linuxes.of(version) or linuxes.MAIN
+    series = topics.of(stored.load(settings.repo, linux))
+    part = selection.pick(series, settings.topics, linux)
     with _locked(kernel):
-        patches = stored.load(settings.repo, linuxes.of(version) or linuxes.MAIN)
-        _apply(kernel, version, without_covers(patches))
+        _apply(kernel, version, series, part)
     return 0

@@ -4,14 +4,16 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from ..core import files
-from ..core.files import Files
+from ..core.files import File, Files
 from ..core.proc import LabError, say
-from . import replay
+from . import replay, topics
 from .hunks import Conflict
 from .patch import Alternative, Patch, paths
+from .topics import Topic
 
 LESS_CONTEXT = "less context"
 
@@ -79,13 +81,20 @@ def _one(patch: Patch, pristine: Files, before: Files) -> tuple[Patch, str]:
     return placed, LESS_CONTEXT if less_context else ""
 
 
-def onto_files(pristine: Files, patches: list[Patch]) -> Fitted:
-    """`pristine` has the inputs() of the patches."""
-    state, fitted, adapted = dict(pristine), [], []
+@cache
+def _applied(subject: str, diff: str, before: tuple[tuple[str, File | None], ...]) -> Files:
+    """Remembered, as each topic is fitted again under every one that needs it."""
+    return replay.onto_files(dict(before), [Patch("", subject, "", diff)])
+
+
+def onto_files(pristine: Files, patches: list[Patch], changes: Files | None = None) -> Fitted:
+    """`pristine` has the inputs() of the patches. They go on top of any earlier `changes`."""
+    state, fitted, adapted = {**pristine, **(changes or {})}, [], []
     for patch in patches:
         try:
             placed, how = _one(patch, pristine, state)
-            state |= replay.onto_files({name: state[name] for name in placed.paths}, [placed])
+            state |= _applied(placed.subject, placed.diff,
+                              tuple((name, state[name]) for name in placed.paths))
         except Conflict as conflict:
             raise Misfit(str(conflict), patch, state) from None
         if how:
@@ -117,3 +126,36 @@ def onto_source(source: Path, patches: list[Patch], found: Files | None = None) 
             raise LabError(f"the series is already applied to {source}") from None
         raise Misfit(misfit.reason, misfit.patch, misfit.before,
                      f"the series does not apply to {source}: ") from None
+
+
+def misfits(source: Path, series: list[Topic], found: Files | None = None) -> dict[str, str]:
+    """The topics without which the others fit a kernel, each with the reason."""
+    if found is None:
+        found = files.read_all(source, inputs(topics.commits(series)))
+    changes: dict[str, File | None] = {}
+    reasons: dict[str, str] = {}
+    for topic in series:
+        if missing := [need for need in topic.needs if need in reasons]:
+            reasons[topic.name] = f"it needs {', '.join(missing)}"
+            continue
+        try:
+            changes |= onto_files(found, topic.commits, changes).files
+        except Misfit as misfit:
+            reasons[topic.name] = misfit.reason
+    return reasons
+
+
+def with_hint(source: Path, series: list[Topic], part: list[Topic],
+              found: Files | None = None) -> Fitted:
+    """Fit some topics of a series, all or nothing. An error names the TOPICS that would fit."""
+    try:
+        return onto_source(source, topics.commits(part), found)
+    except Misfit as misfit:
+        left_out = misfits(source, part, found)
+        rest = [topic for topic in part if topic.name not in left_out and not topic.is_held]
+        message = str(misfit)
+        if _is_applied(misfit.before, [misfit.patch]):
+            message += ", and seems to be applied already"
+        if rest:
+            message += f"; TOPICS={','.join(topics.shortest(series, rest))} would fit"
+        raise Conflict(message) from None

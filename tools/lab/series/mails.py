@@ -3,36 +3,21 @@
 
 import shlex
 import shutil
-from itertools import pairwise
+import textwrap
 from pathlib import Path
 
 from ..core import git, proc, variables
 from ..core.proc import LabError
 from ..core.settings import Settings
-from . import fit, overlay, replay, source
-from .patch import Patch, without_covers
+from . import fit, overlay, replay, selection, source, topics
+from .patch import Patch
+from .topics import Topic
 
 # The environment in which git reads none of the user's settings.
 UNCONFIGURED = {"GIT_CONFIG_GLOBAL": "/dev/null",
                 "GIT_CONFIG_SYSTEM": "/dev/null"}
-
-
-def _groups(patches: list[Patch]) -> list[tuple[int, int]]:
-    """Where each group starts and ends. A cover letter alone is none."""
-    starts = [index for index, patch in enumerate(patches) if patch.is_cover or not index]
-    return [(start, end) for start, end in pairwise([*starts, len(patches)])
-            if without_covers(patches[start:end])]
-
-
-def _fill_in(letter: Path, cover: Patch, base: str) -> None:
-    """Replace the placeholders that git format-patch leaves."""
-    head, _, rest = proc.decode(letter.read_bytes()).partition("\n\n")
-    head = head.replace("*** SUBJECT HERE ***", cover.title)
-    if "Content-Type:" not in head and not cover.message.isascii():
-        head += ("\nMIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8"
-                 "\nContent-Transfer-Encoding: 8bit")
-    rest = rest.replace("*** BLURB HERE ***", f"{cover.body}\n{base}".lstrip())
-    letter.write_bytes(proc.encode(f"{head}\n\n{rest}"))
+_FORMAT = ("--subject-prefix=RFC PATCH", "-n", "--zero-commit", "--no-signature", "--abbrev=12",
+           *git.DIFF_OPTIONS)
 
 
 def repository(settings: Settings, patches: list[Patch] | None = None) -> tuple[Path, list[str]]:
@@ -42,31 +27,82 @@ def repository(settings: Settings, patches: list[Patch] | None = None) -> tuple[
     return repo, replay.small_repository(repo, pristine.path, pristine.version, fitted.patches)
 
 
+def _alone(settings: Settings, topic: Topic) -> list[Topic]:
+    """A topic after what it needs, as they fit the source. Failing that, after all before it."""
+    series = selection.chosen(settings)
+    try:
+        part = topics.commits(topics.with_needs(series, [topic.name]))
+        return topics.of(fit.onto_source(source.get(settings).path, part).patches)
+    except fit.Misfit:
+        return topics.of(overlay.patches(settings))[:topics.names(series).index(topic.name) + 1]
+
+
+def _footing(version: str, topic: Topic, under: list[Topic]) -> str:
+    """The end of a cover letter: what its mails apply to."""
+    text = f"This series applies to Linux {version}"
+    if under:
+        text += ", on top of:\n\n" + "".join(f"  {each.title}\n" for each in under)
+    else:
+        text += ", and needs no other.\n"
+    if topic.tree:
+        text += "\n" + textwrap.fill(f"It is meant for this tree: {topic.tree}.", 75)
+    return text.rstrip()
+
+
+def _fill_in(letter: Path, topic: Topic, footing: str) -> None:
+    """Replace the placeholders that git format-patch leaves."""
+    head, _, rest = proc.decode(letter.read_bytes()).partition("\n\n")
+    head = head.replace("*** SUBJECT HERE ***", topic.title)
+    text, tag, helper = topic.blurb.partition("Assisted-by:")
+    blurb = "\n\n".join(filter(None, map(str.strip, (text, footing, tag + helper))))
+    if "Content-Type:" not in head and not (topic.title + blurb).isascii():
+        head += ("\nMIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8"
+                 "\nContent-Transfer-Encoding: 8bit")
+    letter.write_bytes(proc.encode(f"{head}\n\n{rest.replace('*** BLURB HERE ***', blurb)}"))
+
+
+def _folder(number: int, topic: Topic) -> str:
+    name = f"{topics.HELD} {topic.name}" if topic.is_held else topic.name
+    return f"{number:02}-" + name.lower().replace("/", "-").replace(" ", "-")
+
+
 def write(settings: Settings, sender: str | None = None,
           signoff: bool = False) -> tuple[Path, list[Path]]:
     """Return a new folder, and the patches' mails in it, in order.
 
-    It has a subfolder for each group, and all the patches as series.mbox.
+    It has a subfolder for each topic, whose mails apply on top of just what it
+    needs, and series.mbox, in which each patch applies on top of the one before.
     """
+    series = topics.of(overlay.patches(settings))
     repo, commits = repository(settings)
-    patches, out, mails = overlay.patches(settings), settings.cache.scratch(), []
-    base = f"This series applies to Linux {source.get(settings).version}"
-    for number, (start, end) in enumerate(_groups(patches), 1):
-        first = patches[start]
-        folder = out / f"{number}-{first.slug}"
-        git.run(repo, "format-patch", "--subject-prefix=RFC PATCH", "-n",
-                "--cover-letter" if first.is_cover else "--no-cover-letter",
-                *["--signoff"] * signoff, "--zero-commit", "--no-signature",
-                "--abbrev=12", *git.DIFF_OPTIONS, "-o", folder,
-                f"{commits[start] if first.is_cover else 'base'}..{commits[end - 1]}",
-                env=UNCONFIGURED | git.identity("COMMITTER", sender or first.author))
+    out, mails, mbox = settings.cache.scratch(), [], []
+
+    def format_patch(topic: Topic, old: str, new: str, *options: str | Path) -> str:
+        if signoff:
+            options += ("--signoff",)
+        committer = git.identity("COMMITTER", sender or topic.commits[0].author)
+        return git.run(repo, "format-patch", *_FORMAT, *options, f"{old}..{new}",
+                       env=UNCONFIGURED | committer)
+
+    history, end = ["base", *commits], 0
+    for topic in series:
+        end += len(topic.commits)
+        if not topic.patches:
+            continue
+        mbox.append(format_patch(topic, history[end - len(topic.patches)], history[end],
+                                 "--no-cover-letter", "--stdout"))
+        *under, own = _alone(settings, topic)
+        needs = Patch(topic.commits[0].author, "What it needs", "",
+                      "".join(patch.diff for patch in topics.commits(under)))
+        start, *posted = replay.as_commits(repo, "base", [needs, *own.patches])
+        folder, has_cover = out / _folder(len(mbox), topic), topic.commits[0].is_cover
+        format_patch(topic, start, posted[-1], "-o", folder,
+                     "--cover-letter" if has_cover else "--no-cover-letter")
         written = sorted(folder.iterdir())
-        if first.is_cover:
-            _fill_in(written.pop(0), first, base + ".")
+        if has_cover:
+            _fill_in(written.pop(0), topic, _footing(source.get(settings).version, topic, under))
         mails += written
-        base += (",\non top of" if number == 1 else "\nand")
-        base += f' "{first.title}"'
-    (out / "series.mbox").write_bytes(b"\n".join(map(Path.read_bytes, mails)))
+    (out / "series.mbox").write_bytes(proc.encode("\n".join(mbox)))
     return out, mails
 
 

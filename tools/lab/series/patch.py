@@ -4,7 +4,7 @@
 import difflib
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from ..core.files import File
@@ -102,6 +102,17 @@ class Patch:
         """A digest of the lines that it adds to a file and removes from it."""
         lines = re.findall(r"^[-+].*\n", self.diffs.get(name, ""), re.M)
         return hashlib.sha256(encode("".join(lines))).hexdigest()[:12]
+
+    def within(self, wanted: Callable[[str], bool]) -> "Patch":
+        """Only what it and its alternatives do to the files that are wanted."""
+        def edits(text: str) -> str:
+            return "".join(diff for name, diff in split(text) if wanted(name))
+
+        others = tuple(replace(other, edits=edits(other.edits), replaces={
+            name: digest for name, digest in other.replaces.items() if wanted(name)})
+            for other in self.alternatives)
+        return replace(self, edits=edits(self.edits), alternatives=others,
+                       adds={name: file for name, file in self.adds.items() if wanted(name)})
 
     def edits_to(self, names: Iterable[str]) -> "Patch":
         """Only its edits of these files."""

@@ -29,14 +29,14 @@ def onto_files(before: Files, patches: list[Patch],
                reverse: bool = False) -> Files:
     """Return the files as the patches leave them. Their line numbers are trusted."""
     patches = [patch for patch in patches if patch.diff]
+    options = ["-R"] if reverse else []
     if not patches:
         return before
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         files.write_all(folder, before)
         for patch in reversed(patches) if reverse else patches:
-            status, _, err = git.attempt(folder, "apply", *["-R"] * reverse,
-                                         stdin=patch.diff)
+            status, _, err = git.attempt(folder, "apply", *options, stdin=patch.diff)
             if status:
                 reason = first_line(err).removeprefix("error: ")
                 raise Conflict(f"'{patch.subject}' conflicts ({reason})")
@@ -65,11 +65,16 @@ def added_files(patches: list[Patch]) -> Files:
     return state
 
 
-def on_top(pristine: Path, changes: Files, diffs: Sequence[Path]) -> Files:
-    """Return `changes` to the tree `pristine`, with the lab's own patches on top."""
+def on_top(pristine: Path, changes: Files, diffs: Sequence[Path], arch: str = "") -> Files:
+    """Return `changes` to the tree `pristine`, with the lab's own patches on top.
+
+    With `arch`, the other architectures stay as they are: their topics may be left out.
+    """
     state = dict(changes)
     for path in diffs:
         for name, edits in split(path.read_text()):
+            if name.startswith("arch/") and not name.startswith(f"arch/{arch}"):
+                continue
             before = {name: state[name] if name in state else files.read(pristine / name)}
             try:
                 placed, less_context = place(Patch("", str(path), "", edits), before)
@@ -90,7 +95,7 @@ def as_commits(repo: Path, parent: str, patches: list[Patch]) -> list[str]:
         index = {"GIT_INDEX_FILE": f"{folder}/index"}
         git.run(repo, "read-tree", parent, env=index)
         for patch in patches:
-            if not patch.is_cover:
+            if patch.diff:
                 git.run(repo, "apply", "--cached", stdin=patch.diff, env=index)
             tree = git.run(repo, "write-tree", env=index).strip()
             people = (git.identity("AUTHOR", patch.author)

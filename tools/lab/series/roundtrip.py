@@ -42,7 +42,8 @@ def _check_out(tree: Path, patches: list[Patch], fitted: fit.Fitted) -> None:
 
 def _create(settings: Settings, tree: Path, patches: list[Patch]) -> None:
     pristine = source.get(settings)
-    fitted = fit.onto_source(pristine.path, patches)
+    with pristine.advising():
+        fitted = fit.onto_source(pristine.path, patches)
     fitted.announce(pristine.version)
     say(f"Importing Linux {pristine.version} into git (a minute or two)")
     with cache.staged(tree) as new:

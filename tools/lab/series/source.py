@@ -5,25 +5,39 @@ import functools
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..core import cache, linuxes, proc, variables
+from ..core import cache, linuxes, platforms, proc, variables
 from ..core.linuxes import Linux
 from ..core.proc import LabError, say
 from ..core.settings import Settings
-from . import fit, mirror, stored, worktree
+from . import fit, mirror, selection, stored, topics, worktree
+from .hunks import Conflict
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path      # never written to: builds are hard links to its files
     version: str
+    advice: str = ""    # if the series does not fit it: why it was taken, and how to get the pin
 
     @property
     def name(self) -> str:
         """Tells the builds of this source from those of any other."""
         return self.path.name.removesuffix(f"-{self.version}") + f"-{self.version}"
+
+    @contextmanager
+    def advising(self) -> Iterator[None]:
+        """Add the advice to any conflict."""
+        try:
+            yield
+        except Conflict as conflict:
+            if self.advice:
+                raise Conflict(f"{conflict}; {self.advice}") from None
+            raise
 
 
 def version(folder: Path, linux: Linux | None = None, label: Path | None = None) -> str:
@@ -119,29 +133,35 @@ def _by_hand(release: str) -> str:
 
 
 def _nearest(settings: Settings, pin: str, offered: list[str], why: str) -> Source:
-    """The release nearest to the pin that the series fits. Of two, the newer."""
+    """The release nearest to the pin that the topics fit. Of two, the newer.
+
+    Failing that, the one that takes the aging of ARCH, and the most topics.
+    """
     def distance(release: str) -> tuple[int, int]:
         steps = linuxes.sublevel(release) - linuxes.sublevel(pin)
         return abs(steps), -steps
 
-    cached, patches = _cached(settings), stored.load(settings.repo, settings.linux)
-    releases = sorted({*cached, *offered}, key=distance)
-    for release in releases:
+    cached, series = _cached(settings), selection.chosen(settings)
+    arches = settings.arches if settings.is_given(variables.ARCH) else [platforms.host()]
+    merits = {}
+    for release in sorted({*cached, *offered}, key=distance):
         pristine = cached.get(release) or _download(settings, release)
-        try:
-            fit.onto_source(pristine.path, patches)
-        except fit.Misfit:
-            continue
-        say(f"Using Linux {release}, the nearest release that the series fits: {why}.")
-        return pristine
-    if releases:
-        why += f", and the series does not fit {' or '.join(releases)}"
-    raise LabError(f"{why}: {_by_hand(pin)}")
+        left_out = fit.misfits(pristine.path, series)
+        if not left_out:
+            say(f"Using Linux {release}, the nearest release that the series fits: {why}.")
+            return pristine
+        rest = set(topics.names(series)).difference(left_out)
+        has_aging = all(topics.provide(rest, "aging", arch.name) for arch in arches)
+        merits[pristine] = (has_aging, len(rest))
+    if not merits:
+        raise LabError(f"{why}: {_by_hand(pin)}")
+    why += f", and the series does not fit {' or '.join(each.version for each in merits)}"
+    return replace(max(merits, key=merits.__getitem__), advice=f"{why}: {_by_hand(pin)}")
 
 
 def _asked_for(settings: Settings) -> str:
     """The release that must be used, if any: RELEASE, or that of the work tree to build."""
-    if not settings[variables.RELEASE] and settings.is_given(variables.FROM) and settings.from_tree:
+    if not settings[variables.RELEASE] and settings.from_tree:
         worktree.require(settings.tree)
         return version(settings.tree, settings.linux)
     return settings[variables.RELEASE]

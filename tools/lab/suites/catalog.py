@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..core import linuxes, platforms, variables
-from ..core.platforms import Flavor, Mode, Swap
+from ..core import platforms, variables
+from ..core.platforms import Arch, Flavor, Mode, Swap
 from ..core.settings import Settings
+from ..series import selection
 from . import promtool, scripts
 from .entry import AGING_MODES, ALL_MODES, FIRST_MODES, Host, Test, Where
 
@@ -80,14 +81,14 @@ TESTS = (
     # It would count KASAN's quarantine.
     _test("kvm/aging_vm_churn_test", tap=True, seconds=300, where=Where(not_on=_DEBUG, once=True)),
     _test("kvm/damon_aging_test", tap=True, where=Where(not_on=_DEBUG)),
-    _test("kvm/accessed_bits_test", tap=True, seconds=400, where=Where(part="readers", once=True),
-          on_debug="'*/anon/mglru'"),
+    _test("kvm/accessed_bits_test", tap=True, seconds=400,
+          where=Where(needs=("aging", "readers"), once=True), on_debug="'*/anon/mglru'"),
     *_EVICTION,
     _test("kvm/powerpc/mmu_modes_test", tap=True, where=Where(("radix",))),
     _test("kvm/powerpc/huge_memslot_test", tap=True, where=Where(("radix",))),
     _test("kvm/powerpc/aging_race_test", tap=True, where=Where(("radix",))),
     _test("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600, on_debug="-n 2",
-          where=Where(("vhe", "nvhe", "pkvm", "nested", "fwb"), part="unmap")),
+          where=Where(("vhe", "nvhe", "pkvm", "nested", "fwb"), needs=("arm64-unmap",))),
     _test("kvm/arm64/shadow_stage2_test", tap=True, seconds=300, where=Where(("nested",))),
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
     _test("mm/lru_gen_look_around", tap=True, seconds=300,
@@ -98,7 +99,7 @@ TESTS = (
           host=_COUNTING),
     # Linux 6.12 itself merges no writes to swap, and can be OOM-killed with little of it.
     _test("lab/measure/harm_test", "'disk/*'", "harm_disk", tap=True,
-          where=replace(_FIRST_DEFAULT, part="evict"), host=replace(_DISK, icount=True)),
+          where=replace(_FIRST_DEFAULT, needs=("evict",)), host=replace(_DISK, icount=True)),
     # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
     # other pages of its process make up for them. Without -w 0, a wrong count
     # is only a warning on an x86 that says it is virtual, as QEMU's does.
@@ -115,8 +116,8 @@ TESTS = (
     # The bound on instructions is for a kernel that is not instrumented.
     _field("kill", "count/kill", where=replace(_FIELD_NO_DEBUG, modes=("tdp", "radix")),
            host=_COUNTING),
-    _field("kill_arm64", "count/kill", where=replace(_FIELD_NO_DEBUG, modes=("vhe",), part="unmap"),
-           host=_COUNTING),
+    _field("kill_arm64", "count/kill", host=_COUNTING,
+           where=replace(_FIELD_NO_DEBUG, modes=("vhe",), needs=("arm64-unmap",))),
     # It needs windows.patch, and MGLRU's walk.
     _field("idle_subscriber", "count/idle_subscriber",
            where=Where(("tdp", "vhe"), only_on=("debug", "kcsan", "mutants")), host=_COUNTING),
@@ -130,7 +131,7 @@ TESTS = (
           where=_FIRST_DEFAULT, host=_DISK),
     # On powerpc the lab's own patch dirties every page that is read back.
     _test("lab/tests/backings", "read_back", "backings_read_back", tap=True, seconds=240,
-          where=Where(("tdp", "vhe"), only_on=_DEFAULT, part="clean"), host=_DISK),
+          where=Where(("tdp", "vhe"), only_on=_DEFAULT, needs=("clean-reads",)), host=_DISK),
     _test("lab/tests/writers", tap=True,
           where=Where((*FIRST_MODES, "shadow", "nested"), only_on=_DEFAULT), host=_DISK),
     *AGAIN_ON_DISK,
@@ -303,15 +304,16 @@ def select(settings: Settings, flavor: Flavor, mode: Mode, full: bool = True,
     if may_cut and not settings[variables.MODE] and mode.name not in FIRST_MODES:
         tests = [test for test in tests if not test.where.once]
 
-    chosen = []
-    for test in tests:
-        test = replace(test, command=_command(test, settings, flavor, mode, short),
-                       host=_host(test, swap))
-        if parts := {test.where.part, mode.part}.intersection(settings.linux.left_out):
-            test = replace(test, check=None, command=scripts.skip(
-                f"the series for {settings.linux.name} leaves out {linuxes.PARTS[min(parts)]}"))
-        chosen.append(test)
-    return chosen
+    return [replace(test, command=_command(test, settings, flavor, mode, short),
+                    host=_host(test, swap)) for test in tests]
+
+
+def left_out(settings: Settings, test: Test, arch: Arch, mode: Mode) -> str:
+    """Why a test is skipped with these topics, or nothing if it runs."""
+    for need in (*mode.needs, *test.where.needs):
+        if reason := selection.lacks(settings, need, arch):
+            return reason
+    return ""
 
 
 def programs(tests: Iterable[Test]) -> list[str]:

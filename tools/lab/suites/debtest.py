@@ -71,8 +71,9 @@ def main(settings: Settings) -> int:
              if not test.host.icount and test.name not in repeats and (named or test.where.deb)]
     if not tests:
         raise LabError("T matches no test")
-    programs = userspace.build(settings, built.arch, catalog.programs(tests))
-    proc.say(f"Testing Linux {built.version} of {package.name}")
     tally = Tally()
-    testrun.in_host(settings, tally, built, mode, tests, programs, package=True)
+    if tests := testrun.runnable(settings, tally, built.arch, built.flavor, mode, tests):
+        programs = userspace.build(settings, built.arch, catalog.programs(tests))
+        proc.say(f"Testing Linux {built.version} of {package.name}")
+        testrun.in_host(settings, tally, built, mode, tests, programs, package=True)
     return tally.finish()

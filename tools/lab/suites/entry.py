@@ -22,7 +22,8 @@ class Where:
     modes: tuple[str, ...] = AGING_MODES
     only_on: tuple[str, ...] = ()   # flavors; empty for all
     not_on: tuple[str, ...] = ()    # flavors, and "base" for the unpatched kernel
-    part: str = ""                  # of linuxes.PARTS: it skips where that is left out
+    # It is skipped without these topics. "evict" also means the architecture's evict/ARCH.
+    needs: tuple[str, ...] = ("aging",)
     # Without T or MODE, make test runs it only in an architecture's first mode.
     once: bool = False
     deb: bool = False               # make test-deb runs it without T

@@ -8,7 +8,7 @@ _ANY = ("*",)
 
 @dataclass(frozen=True)
 class Skip:
-    """A skip is expected if it matches every field. All but `why` hold shell globs."""
+    """A skip is expected if it matches every field. Most hold shell globs."""
 
     tests: tuple[str, ...]            # their names in catalog.py
     reason: str                       # as the test prints it
@@ -19,6 +19,7 @@ class Skip:
     flavors: tuple[str, ...] = _ANY
     linuxes: tuple[str, ...] = _ANY
     swaps: tuple[str, ...] = _ANY
+    without: str = ""                 # a topic that the kernel lacks
     only_base: bool = False           # with BASE=1
     only_package: bool = False        # in make test-deb
 
@@ -69,15 +70,9 @@ _BY_FLAVOR = (
          why="With 16K pages a THP has 32 MiB, which is all of the test's guest."),
 )
 
-_BY_VERSION = (
-    Skip(_ANY, "the series for 6.12 leaves out *", modes=("nested", "fwb"), linuxes=("6.12",),
-         why="These modes test only parts that the port does not have."),
-    Skip(("accessed_bits_test", "stage2_unmap_test", "field_kill_arm64", "backings_read_back",
-          "harm_disk"),
-         "the series for 6.12 leaves out *", linuxes=("6.12",),
-         why="These tests are of parts that the port does not have."),
-    Skip(_EVICTION, "KVM does not count batches", cases=_COUNT_BATCHES, linuxes=("6.12",),
-         why="The port has no batched eviction."),
+_BY_SERIES = (
+    Skip(_EVICTION, "KVM does not count batches", cases=_COUNT_BATCHES, without="evict",
+         why="That topic adds batched eviction."),
     Skip(("backings",), "KVM has no guest_memfd that can be mapped", cases=("*/guest_memfd",),
          linuxes=("6.12",),
          why="Linux 6.12 cannot map a guest_memfd."),
@@ -124,4 +119,4 @@ _IN_A_PACKAGE = (
       for reason in ("needs a disk at /mnt", "The host has no disk")),
 )
 
-EXPECTED = (*_BY_MODE, *_BY_FLAVOR, *_BY_VERSION, *_ON_THE_BASE, *_IN_A_PACKAGE)
+EXPECTED = (*_BY_MODE, *_BY_FLAVOR, *_BY_SERIES, *_ON_THE_BASE, *_IN_A_PACKAGE)

@@ -31,10 +31,6 @@ figure() { echo "$result" | sed "s/.* $1=\([0-9]*\).*/\1/"; } &&
 """
 
 
-def skip(reason: str) -> str:
-    return f"echo {shlex.quote(f'1..0 # SKIP {reason}')}; exit 4"
-
-
 def admin_page(settings: Settings, flavor: Flavor, mode: Mode) -> str:
     """The commands of docs/admin.md."""
     page = (settings.repo / "docs/admin.md").read_text()

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Turn each skip that expected_skips.py does not declare into a failure."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -18,6 +19,7 @@ class Situation:
     swap: str
     base: bool
     package: bool
+    lacks: Callable[[str], str] = lambda topic: ""   # says why, of a topic that the kernel lacks
 
 
 def _matches(text: str, globs: tuple[str, ...]) -> bool:
@@ -28,6 +30,8 @@ def _applies(skip: Skip, here: Situation) -> bool:
     if skip.only_base and not here.base:
         return False
     if skip.only_package and not here.package:
+        return False
+    if skip.without and not here.lacks(skip.without):
         return False
     return (_matches(here.mode, skip.modes) and _matches(here.flavor, skip.flavors)
             and _matches(here.linux, skip.linuxes) and _matches(here.swap, skip.swaps))

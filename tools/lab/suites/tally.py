@@ -40,6 +40,9 @@ class Tally:
         verdict = Verdict.FAIL if problem else Verdict.PASS
         self.add(where, name, [Result(name, verdict, problem)], None)
 
+    def skip(self, where: str, name: str, reason: str) -> None:
+        self.add(where, name, [Result(name, Verdict.SKIP, reason)], None)
+
     def finish(self) -> int:
         """Print the closing line, and return the exit status."""
         if self._failures:

@@ -15,7 +15,7 @@ from ..core.platforms import Arch, Flavor, Mode, Swap
 from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
 from ..host import boot
-from ..series import overlay
+from ..series import fallback, selection
 from . import catalog, skips, tap
 from .entry import Host, Test
 from .tally import Tally
@@ -78,7 +78,8 @@ def in_host(settings: Settings, tally: Tally, built: Kernel, mode: Mode,
     swap = host.swap or Swap()
     log = boot.new_log(settings, "retest" if again else "test", built, mode)
     here = skips.Situation(mode.name, built.flavor.name, settings.linux.name, swap.name,
-                           settings.base, package)
+                           settings.base, package,
+                           lambda topic: selection.lacks(settings, topic, built.arch))
 
     def report(name: str, results: list[Result]) -> None:
         tally.add(where, name, [skips.judge(result, here) for result in results], log)
@@ -118,26 +119,49 @@ def modes(settings: Settings, arch: Arch, flavor: Flavor) -> list[Mode]:
     return chosen
 
 
+def runnable(settings: Settings, tally: Tally, arch: Arch, flavor: Flavor, mode: Mode,
+             tests: list[Test]) -> list[Test]:
+    """Count the tests of topics that are left out as skipped, and return the others."""
+    rest = []
+    for test in tests:
+        reason = catalog.left_out(settings, test, arch, mode)
+        for program in test.programs:
+            if not reason and userspace.is_missing(settings, program):
+                reason = f"the topic that adds {program} does not fit this release"
+        if reason:
+            tally.skip(f"{_where(arch, flavor)}/{mode.name}", test.name, reason)
+        else:
+            rest.append(test)
+    return rest
+
+
+def _boots(settings: Settings, arch: Arch, flavor: Flavor,
+           full: bool) -> list[tuple[Mode, list[Test]]]:
+    """The tests that share each boot of a kernel."""
+    groups: dict[tuple[Mode, Host], list[Test]] = {}
+    for mode in modes(settings, arch, flavor):
+        # In the default kernel's first mode, make test leaves nothing undone.
+        is_done = mode == arch.modes[0] and flavor.name == "default"
+        if full and is_done and not settings[variables.FLAVOR]:
+            continue
+        for test in catalog.select(settings, flavor, mode, full, settings.swap):
+            # QEMU has two CPUs anyway.
+            host = test.host if mode.bochs else replace(test.host, smp=False)
+            groups.setdefault((mode, host), []).append(test)
+    return [(mode, tests) for (mode, _), tests in groups.items()]
+
+
 def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
          unit_tests: bool, full: bool = False) -> int:
-    plan = []
-    for arch, flavor in kernels:
-        named = settings[variables.FLAVOR]
-        groups: dict[tuple[Mode, Host], list[Test]] = {}
-        for mode in modes(settings, arch, flavor):
-            # In the default kernel's first mode, make test leaves nothing undone.
-            if mode != arch.modes[0] or not full or flavor.name != "default" or named:
-                for test in catalog.select(settings, flavor, mode, full, settings.swap):
-                    # QEMU has two CPUs anyway.
-                    host = test.host if mode.bochs else replace(test.host, smp=False)
-                    groups.setdefault((mode, host), []).append(test)
-        if groups:
-            plan.append((arch, flavor, [(key[0], tests) for key, tests in groups.items()]))
+    plan = [(arch, flavor, boots) for arch, flavor in kernels
+            if (boots := _boots(settings, arch, flavor, full))]
     if not plan and not unit_tests:
         raise LabError("no test matches this ARCH, FLAVOR, MODE and T")
+    remainder = fallback.Remainder(settings)
     if plan:
         # Bad input stops the run here, and is not a failed test.
-        overlay.get(settings)
+        remainder = fallback.what_fits(settings, [arch for arch, _, _ in plan])
+        settings = remainder.settings
         deps.require(settings, deps.for_arches(arch for arch, _, _ in plan))
 
     tally = Tally()
@@ -149,6 +173,10 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
             jobs.append(("lab", pool.submit(_unit_tests, settings, tally)))
         for arch, flavor, boots in plan:
             where = _where(arch, flavor)
+            boots = [(mode, rest) for mode, tests in boots
+                     if (rest := runnable(settings, tally, arch, flavor, mode, tests))]
+            if not boots:
+                continue
             try:
                 programs = userspace.build(settings, arch, catalog.programs(
                     test for _, tests in boots for test in tests))
@@ -166,6 +194,9 @@ def _run(settings: Settings, kernels: list[tuple[Arch, Flavor]],
                 job.result()
             except LabError as error:
                 tally.one(where, "boot", str(error))
+    for name, why in remainder.left_out.items():
+        tally.skip("topic", name, why)
+    remainder.announce()
     return tally.finish()
 
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ...core import variables as v
-from ...core.linuxes import Linux
 from ...core.platforms import Arch, Mode
+from ...series import selection
 from ..cases import BASE, SERIES, Case, Side
 from ..jobs import WORKS, Counting, Job, has_lock_switch, job_for, works
 from ..store import Figures, Run
@@ -104,18 +104,17 @@ class Percentage(AgainstBase):
                      self.limit)
 
 
-def _fast_guest(linux: Linux, mode: Mode) -> list[AgainstBase]:
+def _fast_guest(mode: Mode, surcharge: float) -> list[AgainstBase]:
     checks: list[AgainstBase] = []
     for key, work in works(mode).items():
         if key == "reclaim":
-            checks.append(Surcharge("guest: reclaim surcharge", job_for(key, mode), key,
-                                    1 if "evict" in linux.left_out else SURCHARGE))
+            checks.append(Surcharge("guest: reclaim surcharge", job_for(key, mode), key, surcharge))
         else:
             checks.append(AgainstProcess(f"guest: {work}", job_for(key, mode), key, OVER_PROCESS))
     return checks
 
 
-def _checks(linux: Linux, arch: Arch, mode: Mode) -> list[AgainstBase]:
+def _checks(arch: Arch, mode: Mode, surcharge: float = SURCHARGE) -> list[AgainstBase]:
     """Their jobs are measured in this order."""
     def costs(who: str, limit: float, names: dict[str, str] = works(mode),
               **changes: Any) -> list[AgainstBase]:
@@ -128,7 +127,7 @@ def _checks(linux: Linux, arch: Arch, mode: Mode) -> list[AgainstBase]:
                           HOT_PERCENT)
 
     if mode.lockless and mode.name != "shadow":
-        checks = _fast_guest(linux, mode)
+        checks = _fast_guest(mode, surcharge)
     else:
         checks = costs("guest", FALLBACK)
     checks += costs("guest", UNCHANGED, _FAULT)
@@ -198,12 +197,14 @@ class Cost(Counting):
     unit = "Instructions a page. The pages are base pages, unless it says THP."
 
     def modes(self, arch: Arch) -> list[Mode]:
-        return [mode for mode in self.settings.modes(arch)
-                if self.settings[v.MODE] or not (mode.unmap_only or mode.bochs
-                                                 or mode.part in self.settings.linux.left_out)]
+        named = self.settings.modes(arch)
+        if self.settings[v.MODE]:
+            return named
+        return [mode for mode in named if not mode.unmap_only and not mode.bochs
+                and not any(selection.lacks(self.settings, need, arch) for need in mode.needs)]
 
     def cases(self, arch: Arch, mode: Mode) -> list[Case]:
-        jobs = [job for check in _checks(self.settings.linux, arch, mode) for job in check.jobs()]
+        jobs = [job for check in _checks(arch, mode) for job in check.jobs()]
         if mode == arch.modes[0]:
             for key in works(mode):
                 jobs += _switches(arch, job_for(key, mode)).values()
@@ -214,7 +215,11 @@ class Cost(Counting):
         return cases
 
     def goals(self, run: Run) -> Iterator[Goal]:
-        for check in _checks(run.linux, run.arch, run.mode):
+        surcharge = SURCHARGE if run.has("evict") and run.has("policy") else 1
+        for check in _checks(run.arch, run.mode, surcharge):
+            # It is that topic which keeps hot pages from being evicted.
+            if isinstance(check, Percentage) and not run.has("policy"):
+                continue
             # Older runs lack the first passes, and the layouts.
             if check.key not in _FIRST or check.key in _base(run, check.job):
                 yield check.goal(run)
@@ -235,7 +240,7 @@ class Cost(Counting):
         if run.mode != run.arch.modes[0]:
             return {}
         rows = []
-        for check in _fast_guest(run.linux, run.mode):
+        for check in _fast_guest(run.mode, SURCHARGE):
             goal = check.goal(run)
             figures = [number(goal.base), f"**{number(goal.series)}**"]
             if goal.other:

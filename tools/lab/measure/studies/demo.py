@@ -42,6 +42,8 @@ def _huge_table(replays: list[Figures]) -> Table:
 class Demo(Counting):
     """One patched kernel."""
 
+    survives_conflicts = True
+
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         for thp in PAGES:
             for test in dict.fromkeys(map(test_of, works(mode))):

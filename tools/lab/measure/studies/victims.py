@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from ...core import variables as v
-from ...core.linuxes import Linux
+from ...core.linuxes import MAIN
 from ...core.platforms import Arch, Mode
 from ...core.settings import LAB
+from ...series import selection
 from .. import huge, plot
 from ..cases import BASE, CLASSIC, DISK, STEADY, SERIES, Boot, Case, Cut, Side, under_kswapd
 from ..store import Figures, Params, Run
@@ -123,9 +124,9 @@ class Replay:
         ahead = 128 if self.way.stream else 0
         return f"echo {ahead} >/sys/block/zram1/queue/read_ahead_kb; {command}"
 
-    def has_base_policy(self, linux: Linux) -> bool:
-        """The series chooses other victims than the base only for a guest, and not on 6.12."""
-        return self.way.owner == "process" or "policy" in linux.left_out
+    def has_base_policy(self, has_policy: bool) -> bool:
+        """Only 7.3's topic policy chooses other victims than the base, and only for a guest."""
+        return self.way.owner == "process" or not has_policy
 
     def sides(self) -> list[Side]:
         """The base has the first seed of the rooms that are plotted, and all page cache."""
@@ -220,14 +221,15 @@ class Victims(Study):
         return [*super().files(arch), trace]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
-        linux = self.settings.linux
+        has_policy = (self.settings.linux == MAIN
+                      and not selection.lacks(self.settings, "policy", arch))
         small = under_kswapd(Boot((*STEADY, *DISK)), arch, 256)
         for replay in _plan(arch, mode):
             group = _GROUPS[replay.group]
             boot = replace(small, name=replay.group,
                            memory_mib=group.memory_mib or small.memory_mib)
             sides = replay.sides()
-            if CLASSIC in sides and BASE not in sides and replay.has_base_policy(linux):
+            if CLASSIC in sides and BASE not in sides and replay.has_base_policy(has_policy):
                 sides.append(BASE)
             for side in sides:
                 yield Case(side, replay.params(), replay.command(side, mode), boot,
@@ -247,6 +249,7 @@ class Victims(Study):
         return _KILLED if cut is Cut.OOM_KILL and not case.side.patched else None
 
     def goals(self, run: Run) -> Iterator[Goal]:
+        has_policy = run.linux == MAIN and run.has("policy")
         for replay, sides in _results(run):
             other, limit = _GROUPS[replay.group].against, _GROUPS[replay.group].limit
             base, series = sides.get("base", {}).get("page_ins", math.nan), sides["series"]
@@ -256,11 +259,11 @@ class Victims(Study):
                            series["neighbour"], limit, ("the busy one's", series["room"]))
                 continue
             goal = partial(Goal, str(replay), base, series["page_ins"])
-            if other == "classic" and "base" in sides and replay.has_base_policy(run.linux):
+            if other == "classic" and "base" in sides and replay.has_base_policy(has_policy):
                 other = "base"
             if other in sides:
                 yield goal(limit, (other, sides[other]["page_ins"]))
-            if replay.group == "half" and not replay.has_base_policy(run.linux):
+            if replay.group == "half" and not replay.has_base_policy(has_policy):
                 yield goal(_EXACT, ("exact LRU", series["exact"]))
         yield from huge.goals(run)
 

@@ -14,8 +14,8 @@ from lab.core import linuxes, platforms
 from lab.core.proc import LabError
 from lab.core.settings import LAB
 from lab.host import boot
-from lab.measure.guests import GROUPS
-from lab.series import stored
+from lab.measure.guests import GROUP_TOPICS
+from lab.series import selection, stored, topics
 
 from ..measure.rig import X86, Rig, cells
 
@@ -88,52 +88,28 @@ class Runs(Rig):
             self.complete(SIDES="locked")
 
     def test_each_group_is_set_against_the_one_before(self):
-        times = {"": 1000, "mm/mglru": 800, "mm/KVM: Age": 400, "mm/KVM: Evict": 400}
+        times = {("aging",): 800, ("aging", "evict"): 800, (): 200}
 
         def answer(host, command):
-            last = host.kernel.flavor.last_group
-            time = (100 if host.kernel.patched and not last else
-                    min(time for title, time in times.items() if last.startswith(title)))
+            time = times[host.kernel.topics] if host.kernel.patched else 1000
             return f"bench: time_ms={time} reclaim_ms=1 swap_out=1" * ("/bin/bench" in command)
 
         self.answer = answer
         text = self.make("bench", ARCH="x86", W="sort", RUNS="4", SIDES="groups", THP="off")
-        self.assertEqual([cells(text, title)[0][:13] for title in (*GROUPS.values(), "the end")],
-                         ["**20% faster*", "**50% faster*", "no difference", "**75% faster*"])
+        titles = ("the topic aging", "the topic evict", "the end")
+        self.assertEqual([cells(text, title)[0][:13] for title in titles],
+                         ["**20% faster*", "no difference", "**75% faster*"])
         with self.assertRaisesRegex(LabError, "SIDES=groups .* HOST=emulated"):
             self.make("bench", ARCH="x86", HOST="native", SIDES="groups")
 
+    def test_the_side_aging_has_only_those_topics(self):
+        self.complete(W="sort", RUNS="1", SIDES="aging,series")
+        self.assertCountEqual([host.kernel.topics for host in self.boots], [("aging",), ()])
+
     def test_the_groups_are_the_series(self):
-        covers = [patch.title for patch in stored.load(LAB.parents[1], linuxes.MAIN)]
-        self.assertEqual([title for title in covers if title in GROUPS.values()],
-                         list(GROUPS.values()))
-
-    def test_a_host_that_is_short_has_two_cpus_no_limit_and_a_run_of_its_own(self):
-        self.complete(RUNS="1")
-        self.assertNotIn(" -k ", self.boots[-1].script)
-        self.complete(RUNS="1", LIMIT="host", CLOCK="")
-        self.assertEqual(self.boots[-1].script.count(" -k "), 2)
-        self.assertFalse(self.boots[-1].options["icount"])
-        self.assertEqual(sorted(run.header["limit"] for run in self.saved()), ["host", "memcg"])
-
-    def test_the_goals(self):
-        def status(huge_page_ins, more):
-            def answer(host, command):
-                if command.endswith("transparent_hugepage/enabled"):
-                    host.page_ins = huge_page_ins if "madvise" in command else 100
-                if not command.startswith("/bin/bench"):
-                    return None
-                return f"bench: time_ms=2 reclaim_ms=1 swap_out=1 swap_in={host.page_ins} {more}"
-
-            self.answer = answer
-            self.make("bench", ARCH="x86", W="chase", RUNS="1", THP="on,off")
-            self.saved()[0].path.unlink()
-            return self.status
-
-        self.assertEqual(status(114, "watches=1 vmm_swap_percent=10"), 0)
-        self.assertEqual(status(116, "watches=1 vmm_swap_percent=10"), 1)
-        self.assertEqual(status(116, "vmm_swap_percent=10"), 0)
-        self.assertEqual(status(100, "vmm_swap_percent=10.1"), 1)
+        series = topics.of(stored.load(LAB.parents[1]))
+        for names in GROUP_TOPICS.values():
+            self.assertLess(len(selection.pick(series, names, linuxes.MAIN)), len(series))
 
     def test_the_chase_has_a_rate(self):
         self.complete(W="chase", RUNS="1", CLOCK="icount")

@@ -6,12 +6,7 @@ import signal
 import subprocess
 import time
 from pathlib import Path
-from unittest import mock
 
-from lab.build import kernel
-from lab.core import platforms
-from lab.core.proc import LabError
-from lab.core.settings import Settings
 from lab.tests.fake import A_C, KERNEL, MAKEFILE, PATCHED_A_C, LabTest, put, snapshot
 from lab.tests.mirror import MirrorTest
 
@@ -56,21 +51,22 @@ class Build(BuildTest):
         self.assertEqual(snapshot(self.source), before)
         self.assertEqual(snapshot(next(self.cache.glob("downloads/linux-*"))), before)
 
-    def test_a_kernel_can_end_with_a_group(self):
-        settings = Settings({"CACHE": str(self.cache), "KERNEL_SRC": str(self.source)})
-        settings.repo = self.repo
-        self.addCleanup(settings.close)
+    def test_some_topics_get_a_farm_of_their_own(self):
+        whole, part = (Path(self.make("kernel", f"TOPICS={name}").strip())
+                       for name in ("feature", "fixes"))
+        self.assertEqual(whole.read_text(), IMAGE)
+        self.assertEqual(part.read_text(), A_C.replace("a0", "fixed") + "int b;\n")
+        self.assertEqual([path.parents[4].name for path in (whole, part)],
+                         ["x86-default-patched", "x86-default-patched-fixes"])
+        self.assertEqual((part.parents[3] / "compiled").read_text().count("mm/b.c"), 1)
 
-        def built_from(title):
-            with mock.patch.object(kernel, "_build", return_value=([None], None)) as build:
-                kernel.build(settings, platforms.ARCHES["x86"],
-                             flavor=platforms.Flavor("part", "x86", last_group=title))
-            return {name: file.data.decode() for name, file in build.call_args.args[3].items()}
-
-        self.assertEqual(built_from("Fixes"), {"mm/a.c": A_C.replace("a0", "fixed")})
-        self.assertEqual(built_from("Feature"), {"mm/a.c": PATCHED_A_C, "mm/new.c": "int new;\n"})
-        with self.assertRaisesRegex(LabError, "Linux 7.3 has no group 'Fix'"):
-            built_from("Fix")
+    def test_topics_of_a_work_tree_must_be_committed(self):
+        self.make("tree")
+        put(self.tree, {"mm/b.c": "edited\n"})
+        self.refused("uncommitted changes", "kernel", "FROM=tree", "TOPICS=feature")
+        self.commit(self.tree, "mm: edit")
+        self.assertEqual(self.image("FROM=tree", "TOPICS=feature"), PATCHED_A_C + "edited\n")
+        self.assertNotIn("edited", self.image("FROM=tree", "TOPICS=fixes"))
 
     def test_rebuilds_only_what_changed(self):
         self.image()

@@ -4,11 +4,11 @@
 import unittest
 from pathlib import Path
 
-from lab.check import check_build, check_delivery, diagnostics, selftests
+from lab.check import check_build, check_delivery, diagnostics, route, selftests, steps
 from lab.core.files import File
 from lab.core.platforms import ARCHES
 from lab.series.patch import Patch
-from lab.tests.fake import LabTest, put
+from lab.tests.fake import LabTest, cover, put
 
 # Compiles and links for real.
 _MAKEFILE = """\
@@ -69,6 +69,30 @@ class Steps(LabTest):
         self.assertRegex(out, "FAIL series patch-01-x86 .*undefined reference to .later")
         self.assertIn("PASS series patch-02-x86", out)
 
+    def forget_the_need(self):
+        put(self.repo, {"patches/7.3/feature/00-cover.txt": cover("Feature", "Why.", "feature")})
+
+    def test_a_topic_that_links_only_with_one_that_it_does_not_name(self):
+        put(self.repo, {"mm/new.c": "extern int fixed; int use(void) { return fixed; }\n"})
+        self.assertIn("4 passed, 0 failed", self.check("topic")[1])
+        self.forget_the_need()
+        status, out, _ = self.check("topic,patch-0")
+        self.assertNotEqual(status, 0)
+        self.assertRegex(out, "FAIL series topic-feature-x86 .*undefined reference to .fixed")
+        self.assertIn("5 passed, 1 failed", out)
+
+    def test_a_topic_that_applies_only_with_one_that_it_does_not_name(self):
+        patch = self.repo / "patches/7.3/feature/01-add-new.patch"
+        patch.write_text(patch.read_text().partition("@@")[0]
+                         + "@@ -1,2 +1,2 @@\n-int fixed;\n+int better;\n int a1;\n")
+        self.assertIn("4 passed, 0 failed", self.check("topic")[1])
+        self.forget_the_need()
+        self.assertRegex(self.check("topic")[1], "FAIL series topic-feature .*with only what it "
+                         r"needs \(nothing\), 'mm: add new' conflicts")
+        self.make("series", f"OUT={self.home}/out")
+        self.assertIn("on top of:\n\n  Fixes\n",
+                      (self.home / "out/02-feature/0000-cover-letter.patch").read_text())
+
     def test_git_am_would_lose_a_part_of_the_subject(self):
         patch = self.repo / "patches/7.3/fixes/01-fix-a.patch"
         patch.write_text(patch.read_text().replace("Subject: ", "Subject: [v2] "))
@@ -100,6 +124,21 @@ class Choices(unittest.TestCase):
                 ("arch/arm64/include/asm/kvm_pgtable.h", []),
                 ("MAINTAINERS", []), ("tools/testing/selftests/kvm/include/a.h", [])):
             self.assertEqual(check_build.affected(ARCHES["x86"], [touched], self.SERIES), expected)
+
+    def test_a_topic_is_built_where_it_has_files_or_else_once(self):
+        for touched, arches, expected in (
+                ("mm/a.c", "x86 arm64 powerpc", "x86"), ("mm/a.c", "arm64", "arm64"),
+                ("mm/a.c arch/arm64/a.c tools/powerpc/a.c", "x86 arm64 powerpc", "arm64 powerpc"),
+                ("arch/arm64/a.c", "x86", ""), ("arch/riscv/a.c", "x86 arm64 powerpc", "riscv")):
+            configs = steps.builders(touched.split(), [ARCHES[name] for name in arches.split()])
+            self.assertEqual([config.name for config in configs], expected.split())
+
+    def test_a_topic_is_built_while_the_headers_are_as_it_has_them(self):
+        one, two = {"include/linux/mm.h": File(b"1")}, {"include/linux/mm.h": File(b"2")}
+        code = {"mm/a.c": File(b"")}
+        order = route.insert([one, two], [code, two | code, one | code], lambda state: state)
+        self.assertEqual([state.get("include/linux/mm.h") for state in order],
+                         [None, File(b"1"), File(b"1"), File(b"2"), File(b"2")])
 
     def test_selftests(self):
         touched = [f"tools/testing/selftests/{name}" for name in (

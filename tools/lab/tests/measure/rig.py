@@ -13,6 +13,7 @@ from lab import commands
 from lab.core import platforms
 from lab.core.settings import Settings
 from lab.measure import hosts, store
+from lab.series.fallback import Remainder
 from lab.series.patch import Patch
 
 X86, ARM64, POWERPC = platforms.ARCHES.values()
@@ -58,6 +59,8 @@ class Rig(unittest.TestCase):
                            ("measure.hosts.deps.require", lambda *_: None),
                            ("measure.provenance.overlay.patches", lambda _: self.patches),
                            ("measure.study.userspace.build", lambda *_: []),
+                           ("build.userspace.is_missing", lambda *_: False),
+                           ("series.fallback.what_fits", lambda settings, _: Remainder(settings)),
                            ("core.proc.output", lambda _: "QEMU emulator version 10.0.2"),
                            ("core.proc.cores", lambda: 2)):
             self.enterContext(mock.patch(f"lab.{name}", fake))
@@ -76,7 +79,7 @@ class Rig(unittest.TestCase):
 
     def _kernel(self, settings, arch, patched=True, flavor=None):
         return mock.Mock(arch=arch, patched=patched, version="7.3.8", build_dir=self.folder,
-                         image=self.folder / "image",
+                         image=self.folder / "image", topics=settings.topics,
                          flavor=flavor or platforms.flavor(arch, settings.flavor))
 
     def _boot(self, settings, kernel, mode, script, files, on_line, **options):

@@ -42,6 +42,14 @@ class Goals(unittest.TestCase):
         for guest, names in ((280, []), (281, ["guest: reclaim surcharge"])):
             self.assertEqual(missed(costs(POWERPC, POWERPC.modes[0], guest, 100)), names)
 
+    def test_aging_alone_is_not_held_to_the_goals_of_other_topics(self):
+        run = costs(POWERPC, POWERPC.modes[0], 1000, 100)
+        run.find("series", **asdict(Job("reclaim", 1, "process")))["hot_percent"] = 5
+        for topics, count in ((["aging/powerpc", "evict/x86"], 0), (["policy"], 1),
+                              (["evict/powerpc", "policy"], 2)):
+            run.header["topics"] = topics
+            self.assertEqual(len(missed(run)), count)
+
     def test_a_slower_process_is_a_miss(self):
         self.assertEqual(missed(costs(POWERPC, POWERPC.modes[0], 125, 103)), ["process: reclaim"])
 

@@ -156,6 +156,7 @@ class Reports(Rig):
         self.save("repo/docs/results/b.json", rows, kernels=old)
         self.save("repo/docs/results/c.json", rows)
         self.save("repo/docs/results/d.json", rows, limit="host")
+        self.save("repo/docs/results/e.json", rows, selection="aging", topics=["aging/x86"])
         readme = self.repo / "README.md"
         for words, hosts in (("7.3 6.12 memcg", ["tdp", "tdp, 6.12", "tdp, disk"]),
                              ("7.3 6.12 zram", ["tdp", "tdp, 6.12", "tdp, kswapd"]),
@@ -163,6 +164,9 @@ class Reports(Rig):
             readme.write_text(f"<!-- figures: workloads base {words} -->\n<!-- end -->\n")
             self.make("figures")
             self.assertEqual(re.findall(r"\| x86 \((.*?)\)", readme.read_text()), hosts)
+        readme.write_text("<!-- figures: workloads base x86 only aging -->\n<!-- end -->\n")
+        self.make("figures")
+        self.assertIn("<sub>x86 (tdp, only aging): ", readme.read_text())
 
     def test_the_total_adds_up_whole_rounds(self):
         def teardown(side, times):

@@ -48,6 +48,12 @@ class Deb(LabTest):
         self.assertTrue(package.read_text().startswith(
             self.config.read_text() + "CONFIG_IDLE_PAGE_TRACKING=y\nint fixed;"))
 
+    def test_some_topics_have_a_version_of_their_own_and_no_tool(self):
+        package, = map(Path, self.make("deb", "TOPICS=fixes").split())
+        self.assertEqual(package.name, "linux-image-kvm-aging_7.3.8+aging2.5+fixes-1.deb")
+        self.assertIn("int fixed;", package.read_text())
+        self.assertNotIn("int feature;", package.read_text())
+
     def test_bad_configuration(self):
         for text, message in (("CONFIG_LRU_GEN=y\n", "not the whole configuration"),
                               ("CONFIG_ARM64=y\n", "for arm64, and ARCH is x86"),

@@ -1,11 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """LINUX=: a series, a source and a work tree for each version."""
 
-import subprocess
-
-from lab.core import platforms
 from lab.core.settings import Settings
-from lab.suites import catalog, tap
 from lab.tests.fake import A_C, AUTHOR, KERNEL, MAKEFILE, SERIES, LabTest, cover, put, snapshot
 
 OLD = MAKEFILE.replace("VERSION = 7\nPATCHLEVEL = 3", "VERSION = 6\nPATCHLEVEL = 12")
@@ -54,15 +50,6 @@ class Linuxes(LabTest):
         self.assertEqual(changed, {f"patches/6.12/{name}" for name in (
             "port/02-more.patch", "mm/new.c", "mm/other.c")})
         self.assertEqual((self.repo / "mm/new.c").read_text(), SERIES["mm/new.c"])
-
-    def test_what_is_left_out_skips_and_says_so(self):
-        arch = platforms.ARCHES["x86"]
-        settings = Settings({"LINUX": "6.12", "T": "accessed_bits"})
-        test, = catalog.select(settings, platforms.flavor(arch, "default"), arch.modes[0])
-        run = subprocess.run(["sh", "-c", test.command], capture_output=True, text=True)
-        result, = tap.judge(test.name, run.stdout.splitlines(), run.returncode, test.tap)
-        self.assertIs(result.verdict, tap.Verdict.SKIP)
-        self.assertIn("6.12 leaves out a guest's accesses in MADV_COLD", result.reason)
 
     def test_the_programs_come_from_the_main_series(self):
         main = Settings({"LINUX": "6.12", "FROM": "tree", "KERNEL_SRC": str(self.old),

@@ -38,12 +38,13 @@ class Mails(LabTest):
     def test_each_group_has_a_cover_letter(self):
         self.make("series", f"OUT={self.out}")
         self.assertIn("Subject: [RFC PATCH 0/1] Fixes\n",
-                      (self.out / "1-fixes/0000-cover-letter.patch").read_text())
-        letter = (self.out / "2-feature/0000-cover-letter.patch").read_text()
+                      (self.out / "01-fixes/0000-cover-letter.patch").read_text())
+        letter = (self.out / "02-feature/0000-cover-letter.patch").read_text()
         for text in ("From: A User <user@example.org>", "charset=UTF-8", "Why, naïvely.",
-                     'Linux 7.3.8,\non top of "Fixes".', "2 files changed"):
+                     "Linux 7.3.8, on top of:\n\n  Fixes\n", "2 files changed"):
             self.assertIn(text, letter)
-        self.assertNotIn("***", letter)
+        for text in ("***", "Topic:", "Needs:"):
+            self.assertNotIn(text, letter)
 
     def test_signoff_is_the_users_own(self):
         self.make("series", f"OUT={self.out}", "SIGNOFF=1")

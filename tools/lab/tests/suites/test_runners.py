@@ -2,7 +2,6 @@
 """The targets that run tests, with hosts that only pretend to boot."""
 
 import re
-import shlex
 from pathlib import Path
 from unittest import mock
 
@@ -10,13 +9,16 @@ from lab.core import platforms
 from lab.core.proc import LabError
 from lab.core.settings import LAB
 from lab.host import boot
-from lab.suites import catalog, debtest, skips, tap
+from lab.series.patch import Patch
+from lab.suites import catalog, debtest
 from lab.suites.entry import Where
 
 from ..measure.rig import ARM64, Rig
 
 # The rig replaces it. Here it is real, and QEMU is not.
 RUN = boot.run
+COVERS = [Patch("", "cover: Title", f"Topic: {name}\n") for name in (
+    "aging/x86", "aging/arm64", "readers", "evict/x86", "arm64-nested")]
 
 
 class Runners(Rig):
@@ -26,7 +28,8 @@ class Runners(Rig):
         super().setUp()
         self.repo = LAB.parents[1]
         for name, fake in (("host.boot.run", RUN), ("host.boot.command", self.qemu),
-                           ("series.overlay.get", lambda _: {}),
+                           ("series.stored.load", lambda *_: COVERS),
+                           ("series.stored.folders", lambda *_: ["aging/core", "aging/x86"]),
                            ("build.userspace.build", lambda _, arch, names: [*map(Path, names)])):
             self.enterContext(mock.patch(f"lab.{name}", fake))
         self.prints = lambda boot, test: ["1..1", "ok 1 a"]
@@ -121,7 +124,7 @@ class Runners(Rig):
                              (1, "0 passed, 2 failed, 0 skipped"))
 
     def test_a_package_gets_the_tests_that_are_marked_for_it(self):
-        built = self._kernel(None, ARM64, True, platforms.flavor(ARM64, "default"))
+        built = self._kernel(self.settings(), ARM64, True, platforms.flavor(ARM64, "default"))
         with mock.patch.object(debtest, "unpack", return_value=built):
             self.assertIn("PASS arm64/vhe lru_gen_aging_test\n2 passed",
                           self.make("test-deb", DEB=__file__))
@@ -131,29 +134,33 @@ class Runners(Rig):
 
     def test_a_skip_fails_unless_it_is_expected(self):
         self.prints = lambda *_: ["1..1", "ok 1 gaps # SKIP KVM does not count batches"]
-        for variables, status in (({}, 1), ({"BASE": "1"}, 0), ({"LINUX": "6.12"}, 0)):
+        for variables, status in (({}, 1), ({"BASE": "1"}, 0), ({"LINUX": "6.12"}, 0),
+                                  ({"TOPICS": "aging"}, 0), ({"TOPICS": "aging,evict"}, 1)):
             text = self.make("test", ARCH="x86", T="eviction_test_disk", **variables)
             self.assertEqual((self.status, "expected_skips.py" in text), (status, bool(status)))
 
     def test_a_package_may_lack_an_option_but_no_statistic(self):
-        built = self._kernel(None, ARM64, True, platforms.flavor(ARM64, "default"))
+        built = self._kernel(self.settings(), ARM64, True, platforms.flavor(ARM64, "default"))
         self.prints = lambda *_: ["1..2", "ok 1 idle/anon # SKIP needs CONFIG_IDLE_PAGE_TRACKING",
                                   "ok 2 stats/walk/batched # SKIP KVM has no aging statistics"]
         with mock.patch.object(debtest, "unpack", return_value=built):
             self.assertIn("0 passed, 1 failed, 1 skipped",
                           self.make("test-deb", DEB=__file__, T="lru_gen_aging_test"))
 
-    def test_what_a_version_leaves_out_is_expected(self):
-        for flavor in ("default", "debug"):
-            settings = self.settings(LINUX="6.12")
-            for arch in platforms.ARCHES.values():
-                for mode in arch.modes:
-                    here = skips.Situation(mode.name, flavor, "6.12", "zram", False, False)
-                    for test in catalog.select(settings, platforms.flavor(arch, flavor), mode):
-                        if "# SKIP" in test.command:
-                            lines = [shlex.split(test.command.partition("; exit")[0])[1]]
-                            result, = tap.judge(test.name, lines, 4, test.tap)
-                            self.assertIs(skips.judge(result, here).verdict, tap.Verdict.SKIP)
+    def test_a_test_of_a_topic_that_is_left_out_is_skipped_and_not_built(self):
+        for given, reason in (({"TOPICS": "aging"}, "the topic readers is left out"),
+                              ({"LINUX": "6.12"}, "the series for 6.12 has no topic readers")):
+            self.boots.clear()
+            text = self.make("test", ARCH="x86", MODE="tdp", T="accessed_bits,lru_gen_aging",
+                             **given)
+            self.assertEqual(text, f"SKIP x86/tdp accessed_bits_test: {reason}\n"
+                             "PASS x86/tdp lru_gen_aging_test\n1 passed, 0 failed, 1 skipped\n")
+            self.assertEqual([host.files for host in self.boots], [["kvm/lru_gen_aging_test"]])
+
+    def test_a_mode_whose_topic_is_left_out_is_not_booted(self):
+        text = self.make("test", ARCH="arm64", MODE="nested", T="lru_gen_aging", TOPICS="aging")
+        self.assertIn("the topic arm64-nested is left out\n0 passed, 0 failed, 1 skipped", text)
+        self.assertEqual(self.boots, [])
 
     def test_mm_compares_one_boot_of_each_kernel(self):
         self.assertIn("x86/tdp: 0 differ", self.make("test-mm", ARCH="x86", T="cow"))

@@ -31,7 +31,7 @@ class Skips(unittest.TestCase):
 
     def test_a_statistic_may_be_missing_only_where_the_series_has_none(self):
         self.assertTrue(expected(NO_COUNT, base=True))
-        self.assertTrue(expected(NO_COUNT, linux="6.12"))
+        self.assertTrue(expected(NO_COUNT, lacks={"evict": "it is left out"}.get))
         for mode in entry.ALL_MODES:
             for flavor in platforms.FLAVORS:
                 self.assertFalse(expected(NO_COUNT, mode=mode, flavor=flavor.name, package=True))
