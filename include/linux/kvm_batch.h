@@ -40,6 +40,17 @@ static inline gfn_t kvm_batch_end(const struct kvm_gfn_batch *batch, unsigned in
 	for (unsigned int __i = 0; __i < (batch)->nr; __i++)			\
 		__kvm_span_for_each_gfn(gfn, batch, __i)
 
+/* Common code's walk over the memslots that hold pages of a batch, under kvm->srcu. */
+struct kvm_batch_iter {
+	const struct mmu_notifier_batch *whole;
+	struct interval_tree_node *node;
+	int as_id;
+	int node_idx;
+	struct kvm_gfn_batch part;
+};
+
+bool kvm_batch_next_slot(struct kvm *kvm, struct kvm_batch_iter *iter);
+
 /**
  * kvm_unmap_gfn_batch() - Remove the shared mappings of a batch
  * @kvm: The VM, whose mmu_lock is held for write.
