@@ -16,7 +16,7 @@ from ..core.files import Files
 from ..core.platforms import Arch
 from ..core.proc import LabError, say
 from ..core.settings import LAB, Settings
-from ..series import overlay, source
+from ..series import overlay, replay, source
 from . import farm, tool
 
 SELFTESTS = "tools/testing/selftests"
@@ -25,9 +25,11 @@ LAB_FOLDER = f"{SELFTESTS}/kvm/lab"   # where PROGRAMS is built
 
 
 def changes(settings: Settings) -> Files:
-    """The series, and the lab's programs among the KVM selftests."""
+    """The series, with selftests that run on older kernels too, and the lab's programs."""
     root = settings.repo / PROGRAMS
-    return {**overlay.for_programs(settings),
+    series = replay.on_top(source.get(settings).path, overlay.for_programs(settings),
+                           [LAB / "patches/selftests-6.12.patch"])
+    return {**series,
             **{f"{LAB_FOLDER}/{path.relative_to(root)}": files.read(path)
                for path in sorted(root.rglob("*.[ch]"))}}
 

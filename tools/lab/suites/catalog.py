@@ -78,6 +78,9 @@ TESTS = (
     _test("kvm/lru_gen_aging_test", tap=True, seconds=900, where=Where(deb=True),
           on_debug="'*/batched'", in_bochs=_ANON_AND_NESTED_BATCHED),
     _test("kvm/lru_gen_random_test", "-s 1", tap=True, seconds=600, on_debug="-s 1 -n 1"),
+    _test("kvm/lru_gen_reclaim_test", tap=True, seconds=300,
+          where=Where(not_on=_DEBUG, needs=("aging", "policy"))),
+    _test("kvm/lru_gen_idle_test", tap=True, where=replace(_FIRST_DEFAULT, needs=("idle",))),
     # It would count KASAN's quarantine.
     _test("kvm/aging_vm_churn_test", tap=True, seconds=300, where=Where(not_on=_DEBUG, once=True)),
     _test("kvm/damon_aging_test", tap=True, where=Where(not_on=_DEBUG)),

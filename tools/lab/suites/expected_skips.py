@@ -24,20 +24,19 @@ class Skip:
     only_package: bool = False        # in make test-deb
 
 
-_AGING = ("lru_gen_aging_test",)
+_AGING = ("lru_gen_aging_test", "lru_gen_reclaim_test", "lru_gen_idle_test")
 _EVICTION = ("eviction_test", "eviction_test_disk")
 _RACES = ("eviction_test_race", "eviction_test_race_disk")
 _UNNESTED_ARM64 = ("vhe", "nvhe", "pkvm", "fwb")
-_WALKS = ("walk/*", "stats/walk/*")
-_NEED_BATCHING = ("*/batched", "*/batched_locked", "flip/batching", "reclaim/*/0xf",
-                  "reclaim/*/0x9")
+_WALKS = ("walk", "walk/*", "stats/walk/*")
+_NEED_BATCHING = ("*/batched", "*/batched_locked", "flip/batching", "*/0xf", "*/0x9")
 _COUNT_BATCHES = ("batch/*", "gaps")
 
 _BY_MODE = (
     Skip(_AGING, "MGLRU walks no page tables on this CPU", cases=_WALKS, modes=("nvhe", "radix"),
          why="MGLRU walks only where the CPU sets the accessed bit of the host's PTEs."),
     Skip((*_AGING, *_EVICTION, *_RACES), "KVM cannot run nested guests here",
-         cases=("*/nested", "*/nested/*", "*/nested_thp", "*/el2", "*/el2/*"),
+         cases=("*/nested", "*/nested/*", "*/nested_thp", "*/el2", "nested/*", "el2/*"),
          modes=_UNNESTED_ARM64,
          why="On arm64, only the mode nested gives a guest an EL2."),
     Skip(("writers",), "KVM cannot run nested guests here", cases=("nested_guest",), modes=("vhe",),

@@ -10,8 +10,6 @@
  *   idle/LAYOUT         idle page tracking reports exactly those
  *   stats/...           KVM's statistics show the locking and the batching
  *   flip/SWITCH         the switch changes while the guest runs
- *   reclaim/OWNER/N     memory.reclaim spares hot pages, with N written to
- *                       /sys/kernel/mm/lru_gen/enabled
  */
 #include <linux/sizes.h>
 #include <pthread.h>
@@ -52,7 +50,6 @@ struct params {
 	const struct layout *layout;
 	const struct path *path;	/* NULL: all switches that exist are on */
 	enum observer observer;
-	unsigned int features;
 };
 
 static void one_slot(struct aging_mem *mem, struct aging_vm *vm)
@@ -143,23 +140,11 @@ static const struct layout layouts[] = {
 static const struct path paths[] = {
 	{ "batched", .batched = true },
 	{ "unbatched" },
+#ifndef __x86_64__
 	{ "batched_locked", .batched = true, .locked = true },
 	{ "unbatched_locked", .locked = true },
-};
-
-/* x86 lacks kvm.lockless_aging by design, so that is no reason to report a skip. */
-static bool has_locked_paths(void)
-{
-#ifdef __x86_64__
-	return aging_has_lockless_param();
-#else
-	return true;
 #endif
-}
-
-#define for_each_path(path) \
-	for (path = paths; path < paths + ARRAY_SIZE(paths) && \
-			   (!path->locked || has_locked_paths()); path++)
+};
 
 static const char * const observer_names[] = { "walk", "evict", "idle" };
 
@@ -436,69 +421,13 @@ static void __maybe_unused test_flip_lockless(const void *arg)
 	flip_while_running(aging_set_lockless);
 }
 
-#define RECLAIM_PAGES		1024
-#define RECLAIM_STEPS		16
-#define RECLAIM_WARM_UP		4
-
-/* Here the kernel decides when to age, as it does under real memory pressure. */
-static void test_reclaim(const void *arg)
-{
-	int i, step, nr_cold = 0, nr_hot = 0, nr_warm_up = 0;
-	const struct params *p = arg;
-	struct aging_mem *mem;
-
-	aging_require_swap();
-	if (p->features & LRU_GEN_SECONDARY_MMU)
-		require_batching();
-	aging_set_features(p->features);
-
-	mem = aging_mem_create(RECLAIM_PAGES, 0, false);
-	if (p->layout)
-		p->layout->add_slots(mem, aging_mem_add_vm(mem, p->layout->type));
-	aging_mem_start(mem);
-	aging_mem_populate(mem);
-
-	/* KVM's fault leaves PG_referenced, which would stand in for a first sighting. */
-	aging_mem_cool(mem);
-	heat_tails(mem, 0, 3);
-
-	/* Reclaim can overshoot.  Stop while there are still cold pages to take. */
-	aging_stats_begin(mem);
-	for (step = 0; step < RECLAIM_STEPS && nr_cold < RECLAIM_PAGES / 2; step++) {
-		aging_flush_tlbs(mem);
-		aging_touch_hot(mem);
-		aging_reclaim(0, RECLAIM_PAGES / 32);
-		aging_find_evicted(mem);
-
-		/* The next step brings hot pages back, but cold ones stay out. */
-		for (i = 0, nr_cold = 0; i < mem->nr_pages; i++) {
-			nr_cold += mem->pages[i].evicted && !mem->pages[i].hot;
-			nr_hot += mem->pages[i].evicted && mem->pages[i].hot;
-		}
-
-		/* The walk promotes a folio on its second sighting, not its first. */
-		if (step < RECLAIM_WARM_UP) {
-			nr_warm_up = nr_cold;
-			nr_hot = 0;
-		}
-	}
-	aging_stats_end(mem);
-	nr_cold -= nr_warm_up;
-
-	ksft_print_msg("Evicted %d cold and %d hot pages\n", nr_cold, nr_hot);
-	TEST_ASSERT(nr_cold >= 100, "Too few evictions to tell");
-	TEST_ASSERT(nr_hot * 100 <= nr_hot + nr_cold, "Hot pages are over 1%% of evictions");
-
-	aging_mem_verify(mem);
-}
-
 static const struct params *params(const struct layout *layout, const struct path *path,
-				   enum observer observer, unsigned int features)
+				   enum observer observer)
 {
 	struct params *p = malloc(sizeof(*p));
 
 	TEST_ASSERT(p, "Out of memory");
-	*p = (struct params) { layout, path, observer, features };
+	*p = (struct params) { layout, path, observer };
 	return p;
 }
 
@@ -513,25 +442,23 @@ static void add_observer_cases(enum observer observer)
 
 	for_each_entry(layout, layouts) {
 		if (!layout->all_paths) {
-			aging_add_case(test_exact, params(layout, NULL, observer, 0),
+			aging_add_case(test_exact, params(layout, NULL, observer),
 				       "%s/%s", name, layout->name);
 			continue;
 		}
 
-		for_each_path(path)
-			aging_add_case(test_exact, params(layout, path, observer, 0),
+		for_each_entry(path, paths)
+			aging_add_case(test_exact, params(layout, path, observer),
 				       "%s/%s/%s", name, layout->name, path->name);
 	}
 
-	for_each_path(path)
-		aging_add_case(test_batching, params(ANON, path, observer, 0),
+	for_each_entry(path, paths)
+		aging_add_case(test_batching, params(ANON, path, observer),
 			       "stats/%s/%s", name, path->name);
 }
 
 static void add_cases(void)
 {
-	static const unsigned int reclaim_features[] = { 0xf, 0x7, 0x9, 0x1 };
-	const unsigned int *features;
 	const struct layout *layout;
 	const struct path *path;
 
@@ -540,36 +467,24 @@ static void add_cases(void)
 
 	for_each_entry(layout, layouts) {
 		if (layout->all_paths && !layout->two_memcgs)
-			aging_add_case(test_exact, params(layout, NULL, IDLE, 0),
+			aging_add_case(test_exact, params(layout, NULL, IDLE),
 				       "idle/%s", layout->name);
 	}
 
-	for_each_path(path) {
+	for_each_entry(path, paths) {
 		if (path->batched)
 			continue;
 
-		aging_add_case(test_classic_lru, params(ANON, path, EVICT, 0),
+		aging_add_case(test_classic_lru, params(ANON, path, EVICT),
 			       "stats/classic_lru/%s", path->name);
-		aging_add_case(test_classic_lru, params(ANON_THP, path, EVICT, 0),
+		aging_add_case(test_classic_lru, params(ANON_THP, path, EVICT),
 			       "stats/classic_lru_thp/%s", path->name);
 	}
 
 	aging_add_case(test_flip_batching, NULL, "flip/batching");
-	if (has_locked_paths())
-		aging_add_case(test_flip_lockless, NULL, "flip/lockless_aging");
-
-	for_each_entry(features, reclaim_features) {
-		aging_add_case(test_reclaim, params(ANON, NULL, EVICT, *features),
-			       "reclaim/guest/0x%x", *features);
-		aging_add_case(test_reclaim, params(NULL, NULL, EVICT, *features),
-			       "reclaim/process/0x%x", *features);
-	}
-
-	for_each_entry(layout, layouts) {
-		if (layout->type != AGING_VM_PLAIN && layout->size == BASE)
-			aging_add_case(test_reclaim, params(layout, NULL, EVICT, 0x9),
-				       "reclaim/%s/0x9", layout->name);
-	}
+#ifndef __x86_64__
+	aging_add_case(test_flip_lockless, NULL, "flip/lockless_aging");
+#endif
 }
 
 int main(int argc, char *argv[])

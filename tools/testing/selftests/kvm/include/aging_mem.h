@@ -93,6 +93,9 @@ void aging_mem_deactivate(struct aging_mem *mem);
 /* Clear all accessed bits and all that MGLRU knows of earlier accesses. */
 void aging_mem_cool(struct aging_mem *mem);
 
+/* Set PG_referenced, and no accessed bit, for each resident folio below a PMD's size. */
+void aging_mem_mark_accessed(struct aging_mem *mem);
+
 void aging_flush_tlbs(struct aging_mem *mem);
 
 /* Read each hot page once.  A page that no memslot covers stops being hot. */

@@ -30,11 +30,8 @@ void __printf(3, 4) aging_add_case(void (*fn)(const void *arg), const void *arg,
 /* Run the cases whose names match the glob @filter, print TAP and exit. */
 void __noreturn aging_run_cases(const char *filter);
 
-/* The same, with the glob, if any, from the command line. */
+/* The same, with any globs from the command line.  One that starts with '!' excludes. */
 void __noreturn aging_main(int argc, char *argv[]);
-
-/* Whether the running kernel is older than @release, such as "6.14". */
-bool aging_kernel_before(const char *release);
 
 /* The rest is for use inside a case. */
 void __noreturn __printf(1, 2) aging_skip(const char *fmt, ...);

@@ -130,14 +130,13 @@ static void touch_unnoticed(struct aging_mem *mem)
 	aging_flush_tlbs(mem);
 	aging_touch_hot(mem);
 	if (!aging_faults_after_aging(mem))
-		expect(mem, is_not_idle, 0, false, "accessed by a fault");
+		expect(mem, is_referenced, 0, false, "referenced by a fault");
 }
 
 /*
  * The walk sets PG_referenced the first time that it finds a folio young.
  * Aging clears it again in the oldest generation, so the folios have to be kept
- * out of there, by moving them up after each pass.  The walk also clears
- * PG_idle, which is all that an older kernel shows.
+ * out of there, by moving them up after each pass.
  */
 void aging_check_walk(struct aging_mem *mem)
 {
@@ -151,9 +150,7 @@ void aging_check_walk(struct aging_mem *mem)
 	aging_stats_begin(mem);
 	for (memcg = 0; memcg < nr; memcg++) {
 		aging_age(memcg);
-		expect(mem, is_not_idle, memcg + 1, false, "young");
-		if (!aging_kernel_before("6.14"))
-			expect(mem, is_referenced, memcg + 1, false, "referenced");
+		expect(mem, is_referenced, memcg + 1, false, "young");
 	}
 	aging_stats_end(mem);
 
@@ -179,18 +176,17 @@ void aging_check_eviction(struct aging_mem *mem)
 	int i, memcg, nr = aging_mem_nr_memcgs(mem);
 	bool partial = false;
 
-	/*
-	 * KVM's faults saturate a large folio's count of accesses, for which an
-	 * older kernel spares it once.  Retiring its generation clears the count.
-	 */
-	for (i = 0; aging_kernel_before("6.14") && i < 2 * nr; i++)
-		aging_age(i % nr);
-
 	/* Make all folios old enough to go, while there is nothing for a walk to find. */
 	for (memcg = nr - 1; memcg >= 0; memcg--)
 		aging_age(memcg);
 
 	touch_unnoticed(mem);
+
+	/*
+	 * Look-around need not promote a folio that it sees for the first time,
+	 * although it takes its accessed bit.  The flag alone spares no folio.
+	 */
+	aging_mem_mark_accessed(mem);
 
 	aging_stats_begin(mem);
 	for (memcg = 0; memcg < nr; memcg++) {

@@ -354,3 +354,18 @@ void aging_mem_cool(struct aging_mem *mem)
 
 	aging_mem_deactivate(mem);
 }
+
+/* The kernel's read would make a huge PMD young, so leave those out. */
+void aging_mem_mark_accessed(struct aging_mem *mem)
+{
+	int i, table = aging_table_pages();
+	int fd = open_path_or_exit("/proc/self/mem", O_RDONLY);
+	char byte;
+
+	aging_mem_read_pagemap(mem);
+	for_each_folio(mem, i) {
+		if ((mem->pagemap[i] & PAGEMAP_PRESENT) && folio_pages(mem, i) < table)
+			TEST_ASSERT_EQ(pread(fd, &byte, 1, (unsigned long)page_addr(mem, i)), 1);
+	}
+	close(fd);
+}

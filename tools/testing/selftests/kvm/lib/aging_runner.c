@@ -2,7 +2,6 @@
 #include <fnmatch.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include "aging_runner.h"
@@ -164,18 +163,33 @@ void aging_add_case(void (*fn)(const void *arg), const void *arg, const char *na
 	va_end(ap);
 }
 
-void aging_run_cases(const char *filter)
+static bool is_selected(const char *name, const char * const *globs)
+{
+	bool has_includes = false, included = false;
+
+	for (; *globs; globs++) {
+		if (**globs != '!') {
+			has_includes = true;
+			included |= !fnmatch(*globs, name, 0);
+		} else if (!fnmatch(*globs + 1, name, 0)) {
+			return false;
+		}
+	}
+	return included || !has_includes;
+}
+
+static void __noreturn run_selected(const char * const *globs)
 {
 	int i, nr = 0;
 
 	for (i = 0; i < nr_cases; i++) {
-		if (!fnmatch(filter, cases[i].name, 0))
+		if (is_selected(cases[i].name, globs))
 			cases[nr++] = cases[i];
 	}
 
 	ksft_print_header();
 	if (!nr)
-		ksft_exit_fail_msg("No case matches '%s'\n", filter);
+		ksft_exit_fail_msg("No case matches the globs\n");
 
 	prepare_system();
 	ksft_set_plan(nr);
@@ -189,16 +203,24 @@ void aging_run_cases(const char *filter)
 	ksft_finished();
 }
 
+void aging_run_cases(const char *filter)
+{
+	const char *globs[] = { filter, NULL };
+
+	run_selected(globs);
+}
+
 void aging_main(int argc, char *argv[])
 {
-	if (argc > 2 || (argc == 2 && argv[1][0] == '-')) {
-		printf("usage: %s [GLOB]\n"
-		       "Runs the cases whose names match GLOB, e.g. '%s', or all of them.\n",
+	if (argc > 1 && argv[1][0] == '-') {
+		printf("usage: %s [GLOB]... [!GLOB]...\n"
+		       "Runs the cases whose names match any GLOB, e.g. '%s', or all of them,\n"
+		       "except for those that match a !GLOB.\n",
 		       argv[0], cases[0].name);
 		exit(strcmp(argv[1], "-h") ? KSFT_FAIL : KSFT_PASS);
 	}
 
-	aging_run_cases(argc == 2 ? argv[1] : "*");
+	run_selected((const char * const *)argv + 1);
 }
 
 void aging_skip(const char *fmt, ...)
@@ -231,13 +253,6 @@ void aging_set_features(unsigned int features)
 void aging_set_batching(bool on)
 {
 	aging_set_features(supported_features & ~(on ? 0 : LRU_GEN_SECONDARY_MMU));
-}
-
-bool aging_kernel_before(const char *release)
-{
-	struct utsname uts;
-
-	return !uname(&uts) && strverscmp(uts.release, release) < 0;
 }
 
 bool aging_has_lockless_param(void)
@@ -273,13 +288,6 @@ void aging_age(int memcg)
 	lru_gen_do_aging(&stats, aging_memcgs[memcg].name);
 }
 
-/* The highest swappiness that the kernel takes. */
-static const char *max_swappiness(int memcg)
-{
-	return cg_write(aging_memcgs[memcg].path, "memory.reclaim", "0 swappiness=max") ?
-	       "200" : "max";
-}
-
 void aging_evict(int memcg)
 {
 	struct memcg_stats stats;
@@ -289,8 +297,8 @@ void aging_evict(int memcg)
 	lru_gen_read_memcg_stats(&stats, aging_memcgs[memcg].name);
 
 	for (node = stats.nodes; node < stats.nodes + stats.nr_nodes; node++)
-		knob_write(LRU_GEN_DEBUGFS, "- %lu %d %d %s", stats.memcg_id, node->node,
-			   node->gens[node->nr_gens - 1].gen - MIN_NR_GENS, max_swappiness(memcg));
+		knob_write(LRU_GEN_DEBUGFS, "- %lu %d %d max", stats.memcg_id, node->node,
+			   node->gens[node->nr_gens - 1].gen - MIN_NR_GENS);
 }
 
 void aging_reclaim(int memcg, int nr_pages)
@@ -298,8 +306,7 @@ void aging_reclaim(int memcg, int nr_pages)
 	char buf[64];
 	int ret;
 
-	snprintf(buf, sizeof(buf), "%lu swappiness=%s", (u64)nr_pages * getpagesize(),
-		 max_swappiness(memcg));
+	snprintf(buf, sizeof(buf), "%lu swappiness=max", (u64)nr_pages * getpagesize());
 	ret = cg_write(aging_memcgs[memcg].path, "memory.reclaim", buf);
 	TEST_ASSERT(!ret || ret == -EAGAIN, "memory.reclaim failed: %d", ret);
 }

@@ -163,11 +163,9 @@ void aging_vm_flush_tlb(struct aging_vm *vm)
 	kvm_madvise(vm->scratch, getpagesize(), MADV_DONTNEED);
 }
 
-/* The parameter is there only if KVM cannot walk the rmaps without the lock. */
 static bool arch_needs_lock(struct aging_vm *vm)
 {
-	return aging_has_lockless_param() &&
-	       (vm->type == AGING_VM_NESTED || !get_kvm_param_bool("tdp_mmu"));
+	return false;
 }
 
 #else /* !__x86_64__ */
@@ -234,10 +232,6 @@ static bool arch_needs_lock(struct aging_vm *vm)
 
 	if (vm->type == AGING_VM_NESTED)
 		return true;
-
-	/* Until then, the host kept the stage-2 of pKVM's guests. */
-	if (aging_kernel_before("6.14"))
-		return false;
 
 	TEST_ASSERT(read_text("/proc/cmdline", cmdline, sizeof(cmdline)) > 0,
 		    "Failed to read /proc/cmdline");
@@ -454,9 +448,6 @@ bool aging_vm_faults_after_aging(struct aging_vm *vm)
 #ifdef __x86_64__
 	return vm->type == AGING_VM_NESTED && host_cpu_is_intel &&
 	       get_kvm_intel_param_bool("ept") && !get_kvm_intel_param_bool("eptad");
-#elif defined(__aarch64__)
-	/* MGLRU walks page tables if the CPU sets the Access Flag. */
-	return aging_kernel_before("6.13") && !(aging_supported_features() & LRU_GEN_MM_WALK);
 #else
 	return false;
 #endif
