@@ -24,7 +24,8 @@ _UNNESTED = Where(tuple(name for name in AGING_MODES if name != "nested"), not_o
 # The field tests are about mm and generic KVM, or are slow: once an architecture.
 _FIELD = Where(FIRST_MODES, not_on=("nobatch",))
 _FIELD_NO_DEBUG = Where(FIRST_MODES, not_on=("nobatch", "debug"))
-_TOOL = Where(FIRST_MODES, not_on=("base", "nobatch", "64k"))
+_POWERPC_FIXES = Where(("radix",), needs=("fixes/powerpc",))
+_TOOL = Where(FIRST_MODES, not_on=("base", "nobatch", "64k"), needs=("aging", "idle"))
 _TOOL_DEFAULT = replace(_TOOL, only_on=_DEFAULT)
 _TOOL_X86 = replace(_TOOL_DEFAULT, modes=("tdp",))
 
@@ -34,12 +35,6 @@ _DISK = Host(swap=Swap("disk"))
 _SLOW_DISK = Host(swap=Swap("disk", 10))
 # kvm_mem's tests count page-ins, which a disk's read-ahead would add to.
 _ZRAM = Host(swap=Swap())
-
-# A program takes one glob, which has no "or". So these go by first and last letters.
-_ANON_AND_NESTED_BATCHED = "'*/[an]*[nd]/batched'"   # */anon/batched and */nested/batched
-_ALL_BUT_RACES = "'[!r]*'"                           # no other case may start with an r
-_ANON_AND_NESTED_RACES = "'race/[an]*'"              # race/anon*/* and race/nested/*
-_OTHER_RACES = "'race/[!an]*'"
 
 
 def _test(program: str, arguments: str = "", name: str = "", **fields: Any) -> Test:
@@ -59,11 +54,12 @@ def _tool(name: str, program: str, arguments: str = "", host: Host = _ZRAM, **fi
 STRESS = "lab/stress/stress"
 
 _EVICTION = (
-    _test("kvm/eviction_test", _ALL_BUT_RACES, tap=True, seconds=300, where=Where(ALL_MODES),
+    _test("kvm/eviction_test", "'!race/*'", tap=True, seconds=300, where=Where(ALL_MODES),
           on_debug="'batch/anon/*'"),
-    _test("kvm/eviction_test", _ANON_AND_NESTED_RACES, "eviction_test_race", tap=True, seconds=400,
-          where=Where(ALL_MODES), host=_TWO_CPUS, on_debug="'race/anon/*'"),
-    _test("kvm/eviction_test", _OTHER_RACES, "eviction_test_race_more", tap=True, seconds=400,
+    _test("kvm/eviction_test", "'race/anon*' 'race/nested/*'", "eviction_test_race", tap=True,
+          seconds=400, where=Where(ALL_MODES), host=_TWO_CPUS, on_debug="'race/anon/*'"),
+    _test("kvm/eviction_test", "'race/*' '!race/anon*' '!race/nested/*'",
+          "eviction_test_race_more", tap=True, seconds=400,
           where=Where(ALL_MODES, not_on=_DEBUG, once=True), host=_TWO_CPUS),
 )
 _SHORT_STRESS = _test(STRESS, "-s 1 -t 10", seconds=240, where=Where(ALL_MODES), host=_TWO_CPUS)
@@ -76,33 +72,34 @@ TESTS = (
     Test("lru_gen_enabled", scripts.enabled, seconds=10, where=Where(ALL_MODES, deb=True),
          in_bochs=""),
     _test("kvm/lru_gen_aging_test", tap=True, seconds=900, where=Where(deb=True),
-          on_debug="'*/batched'", in_bochs=_ANON_AND_NESTED_BATCHED),
+          on_debug="'*/batched'", in_bochs="'*/anon/batched' '*/nested/batched'"),
     _test("kvm/lru_gen_random_test", "-s 1", tap=True, seconds=600, on_debug="-s 1 -n 1"),
     _test("kvm/lru_gen_reclaim_test", tap=True, seconds=300,
           where=Where(not_on=_DEBUG, needs=("aging", "policy"))),
     _test("kvm/lru_gen_idle_test", tap=True, where=replace(_FIRST_DEFAULT, needs=("idle",))),
     # It would count KASAN's quarantine.
     _test("kvm/aging_vm_churn_test", tap=True, seconds=300, where=Where(not_on=_DEBUG, once=True)),
-    _test("kvm/damon_aging_test", tap=True, where=Where(not_on=_DEBUG)),
+    _test("kvm/damon_aging_test", tap=True, where=Where(not_on=_DEBUG, needs=("fixes/damon",))),
     _test("kvm/accessed_bits_test", tap=True, seconds=400,
           where=Where(needs=("aging", "readers"), once=True), on_debug="'*/anon/mglru'"),
     *_EVICTION,
-    _test("kvm/powerpc/mmu_modes_test", tap=True, where=Where(("radix",))),
-    _test("kvm/powerpc/huge_memslot_test", tap=True, where=Where(("radix",))),
+    _test("kvm/powerpc/mmu_modes_test", tap=True, where=_POWERPC_FIXES),
+    _test("kvm/powerpc/huge_memslot_test", tap=True, where=_POWERPC_FIXES),
     _test("kvm/powerpc/aging_race_test", tap=True, where=Where(("radix",))),
     _test("kvm/arm64/stage2_unmap_test", "-n 8", tap=True, seconds=600, on_debug="-n 2",
           where=Where(("vhe", "nvhe", "pkvm", "nested", "fwb"), needs=("arm64-unmap",))),
     _test("kvm/arm64/shadow_stage2_test", tap=True, seconds=300, where=Where(("nested",))),
     # It uses no KVM, so it runs once with MGLRU's walk and once without.
     _test("mm/lru_gen_look_around", tap=True, seconds=300,
-          where=Where((*FIRST_MODES, "nvhe"), not_on=_DEBUG)),
+          where=Where((*FIRST_MODES, "nvhe"), not_on=_DEBUG, needs=("policy",))),
     Test("guest_page_ins", scripts.HOT_SET, ("lab/measure/victims",), seconds=300,
-         where=_FIRST_DEFAULT, host=_COUNTING),
+         where=replace(_FIRST_DEFAULT, needs=("aging", "policy")), host=_COUNTING),
     _test("lab/measure/harm_test", "'zram/*'", "harm_zram", tap=True, where=_FIRST_DEFAULT,
           host=_COUNTING),
     # Linux 6.12 itself merges no writes to swap, and can be OOM-killed with little of it.
     _test("lab/measure/harm_test", "'disk/*'", "harm_disk", tap=True,
-          where=replace(_FIRST_DEFAULT, needs=("evict",)), host=replace(_DISK, icount=True)),
+          where=replace(_FIRST_DEFAULT, needs=("evict", "fixes/reclaim")),
+          host=replace(_DISK, icount=True)),
     # With 64K pages it misses the pages in per-CPU LRU batches, unless enough
     # other pages of its process make up for them. Without -w 0, a wrong count
     # is only a warning on an x86 that says it is virtual, as QEMU's does.
@@ -126,7 +123,8 @@ TESTS = (
            where=Where(("tdp", "vhe"), only_on=("debug", "kcsan", "mutants")), host=_COUNTING),
     # Elsewhere zram takes a huge page whole, and reclaim splits none.
     _test("lab/tests/pressure", "'memory_max/*'", "field_memory_max", tap=True, seconds=400,
-          where=Where(("radix",), only_on=_DEFAULT), host=_COUNTING),
+          where=Where(("radix",), only_on=_DEFAULT, needs=("aging", "fixes/reclaim")),
+          host=_COUNTING),
     _test("lab/tests/pressure", "'min_ttl/*'", "field_min_ttl", tap=True, seconds=240,
           where=_FIRST_DEFAULT),
     _test("lab/tests/backings", "'*/memory/*'", tap=True, seconds=400, where=_FIRST_DEFAULT),

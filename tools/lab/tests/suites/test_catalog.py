@@ -5,6 +5,7 @@ import unittest
 
 from lab.core import platforms
 from lab.core.settings import LAB, Settings
+from lab.series import stored, topics
 from lab.suites import catalog
 
 
@@ -31,6 +32,15 @@ class Catalog(unittest.TestCase):
             for program in test.programs:
                 if program.startswith("lab/"):
                     self.assertTrue((LAB / f"programs/{program[4:]}.c").exists(), test.name)
+
+    def test_each_need_is_a_topic(self):
+        known = stored.folders(LAB.parents[1])
+        for arch in platforms.ARCHES.values():
+            for mode in arch.modes:
+                needs = [need for test in catalog.TESTS if mode.name in test.where.modes
+                         for need in test.where.needs]
+                for need in (*needs, *mode.needs):
+                    self.assertTrue(topics.provide(known, need, arch.name), f"{need}, {mode.name}")
 
     def test_the_kernel_and_the_mode_decide(self):
         default, debug = (commands("x86", flavor, "tdp") for flavor in ("default", "debug"))
