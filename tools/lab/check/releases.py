@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..core import linuxes, variables
 from ..core.proc import LabError
 from ..core.settings import Settings
-from ..series import fit, mirror, source, stored
+from ..series import fit, mirror, source, stored, topics
 from . import check_build, check_configs
 
 
@@ -42,10 +42,12 @@ def _compile(settings: Settings, fitted: fit.Fitted) -> list[str]:
 def _try(settings: Settings) -> tuple[bool, str]:
     """Whether all is well with this release, and its line."""
     patches = stored.load(settings.repo, settings.linux)
+    pristine = source.get(settings).path
     try:
-        fitted = fit.onto_source(source.get(settings).path, patches)
+        fitted = fit.onto_source(pristine, patches)
     except fit.Misfit as misfit:
-        return False, f"stops: {misfit.reason}"
+        left_out = ", ".join(fit.misfits(pristine, topics.of(patches)))
+        return False, f"stops: {misfit.reason}; these topics do not fit: {left_out}"
     line = "fits"
     if fitted.adapted:
         line += " with these adapted: " + ", ".join(f"'{subject}' ({how})"

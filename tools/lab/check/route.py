@@ -6,18 +6,27 @@ from collections.abc import Callable, Iterable, Sequence
 from ..core.files import Files
 from ..core.proc import Item
 
+# Roughly, the files of a kernel, and those that include a header which is not included everywhere.
+_ALL, _SOME = 600, 60
+_SELDOM_INCLUDED = ("kvm", "/rmap.h", "/swap.h", "/page_idle.h")
+
 
 def _weight(name: str) -> int:
-    """Roughly, how many files a change to this one makes Kbuild compile."""
+    """How many files a change to this one makes Kbuild compile."""
     if not name.endswith(".h"):
         return 1
-    if "include/" in name and "kvm" not in name:
-        return 1000
-    return 50
+    if "include/" not in name or any(part in name for part in _SELDOM_INCLUDED):
+        return _SOME
+    return _ALL
 
 
-def _cost(old: Files, new: Files) -> int:
-    return sum(_weight(name) for name in {*old, *new} if old.get(name) != new.get(name))
+def _cost(old: Files, new: Files) -> float:
+    """No file is compiled twice, so each further change adds less."""
+    spared = 1.0
+    for name in sorted({*old, *new}):
+        if old.get(name) != new.get(name):
+            spared *= 1 - _weight(name) / _ALL
+    return 1 - spared
 
 
 def insert(route: Sequence[Item], stops: Iterable[Item],

@@ -76,20 +76,18 @@ def _applies(settings: Settings, topic: Topic) -> list[str]:
 
 
 def builders(touched: list[str], arches: list[Arch]) -> list[Config]:
-    """Where to build a topic: on each architecture that it touches, or else on one.
+    """Where to build a topic: on each of `arches` that it touches, or else on the first.
 
-    One that is never booted counts only if the topic touches no other, and ARCH is open.
+    riscv counts only for a topic that touches none of ours, and if ARCH leaves the choice open.
     """
     def is_touched(config: Config) -> bool:
         return any(config.arch.name in name.split("/") for name in touched)
 
     own = [config for config in check_configs.STEPWISE if is_touched(config)]
     chosen = [config for config in check_configs.STEPWISE if config.arch in arches]
-    if own:
-        return [config for config in own if config in chosen]
-    if is_touched(check_configs.RISCV):
-        return [check_configs.RISCV] if len(arches) == len(platforms.ARCHES) else []
-    return chosen[:1]
+    if not own and is_touched(check_configs.RISCV) and len(arches) == len(platforms.ARCHES):
+        return [check_configs.RISCV]
+    return [config for config in own if config in chosen] or chosen[:1]
 
 
 def _one_topic(settings: Settings, topic: Topic, config: Config) -> Iterator[Step]:

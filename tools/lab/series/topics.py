@@ -6,7 +6,7 @@
     Tree: kvm-x86
 
 A name also stands for all the topics below it: aging, for aging/core and aging/x86.
-A topic with no such lines is named after its title, and needs all that come before it.
+A topic with no such lines is named after its title, and needs the one before it.
 """
 
 import re
@@ -69,7 +69,7 @@ def _topic(own: list[Patch], before: list[Topic]) -> Topic:
     for other in earlier:
         if below(name, [other]) or below(other, [name]):
             raise LabError(f"the topics {other} and {name} cannot lie one inside the other")
-    needs = set() if _field(cover, "Topic") else set(earlier)
+    needs = set() if _field(cover, "Topic") else set(earlier[-1:])
     for need in _field(cover, "Needs").replace(",", " ").split():
         if not below(need, earlier):
             raise LabError(f"the topic {name} needs {need}, which is not a topic before it")

@@ -129,7 +129,7 @@ class Choices(unittest.TestCase):
         for touched, arches, expected in (
                 ("mm/a.c", "x86 arm64 powerpc", "x86"), ("mm/a.c", "arm64", "arm64"),
                 ("mm/a.c arch/arm64/a.c tools/powerpc/a.c", "x86 arm64 powerpc", "arm64 powerpc"),
-                ("arch/arm64/a.c", "x86", ""), ("arch/riscv/a.c", "x86 arm64 powerpc", "riscv")):
+                ("arch/arm64/a.c", "x86", "x86"), ("arch/riscv/a.c", "x86 arm64 powerpc", "riscv")):
             configs = steps.builders(touched.split(), [ARCHES[name] for name in arches.split()])
             self.assertEqual([config.name for config in configs], expected.split())
 

@@ -28,7 +28,7 @@ class Releases(MirrorTest):
         self.serve("7.3.8")
         status, out, err = self.attempt("releases", "LINUX=7.3")
         self.assertNotEqual(status, 0)
-        self.assertRegex(out, "^7.3.4: stops: 'mm: add new' conflicts .*\n"
+        self.assertRegex(out, "^7.3.4: stops: 'mm: add new' conflicts .*do not fit: feature\n"
                               "7.3.5: fits; does not compile on x86: .*\n7.3.8 .*compiles.*\n$")
         self.assertIn("error: the series fails on Linux 7.3.4, 7.3.5\n", err)
 

@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """TOPICS=, make topics, and a conflict that stays in its topic."""
 
+import io
 import shutil
 import tarfile
+from contextlib import closing, redirect_stderr
 from pathlib import Path
 
+from lab.build import userspace
+from lab.core.settings import Settings
+from lab.series import overlay
 from lab.tests.fake import A_C, AUTHOR, LabTest, cover, put
 from lab.tests.mirror import MirrorTest
 
@@ -165,6 +170,38 @@ class Conflicts(TopicsTest):
                      ("dist",), ("deb",), ("kernel",)):
             self.refused("'mm: aging/arm64' conflicts .*TOPICS=aging/x86,policy would fit", *args)
         self.assertFalse((self.home / "booted").exists())
+
+
+class Programs(TopicsTest):
+    """The topic nested, which needs aging/arm64, also adds a selftest and edits their Makefile."""
+
+    TEST, MAKEFILE = "tools/testing/selftests/kvm/nested_test.c", "tools/testing/Makefile"
+
+    def setUp(self):
+        super().setUp()
+        put(self.repo, {self.TEST: "int test;\n"})
+        put(self.source, {self.MAKEFILE: "old\n"})
+        put(self.root, {"nested/02-test.patch": (
+            f"From: {AUTHOR}\nSubject: test\n\n---\nAdds: {self.TEST}\n\n"
+            f"diff --git a/{self.MAKEFILE} b/{self.MAKEFILE}\n"
+            f"--- a/{self.MAKEFILE}\n+++ b/{self.MAKEFILE}\n@@ -1 +1 @@\n-old\n+new\n")})
+
+    def sources(self):
+        """Those that the programs get, and whether the selftest counts as missing."""
+        settings = Settings({"CACHE": str(self.cache), "KERNEL_SRC": str(self.source),
+                             "TOPICS": "fixes"})
+        settings.repo = self.repo
+        with closing(settings), redirect_stderr(io.StringIO()):
+            return (set(overlay.for_programs(settings)),
+                    userspace.is_missing(settings, "kvm/nested_test"))
+
+    def test_they_come_from_every_topic_even_if_its_kernel_part_conflicts(self):
+        put(self.source, ARM64_CONFLICT)
+        self.assertEqual(self.sources(), ({self.TEST, self.MAKEFILE}, False))
+
+    def test_a_conflict_of_their_own_leaves_one_out(self):
+        put(self.source, {self.MAKEFILE: "theirs\n"})
+        self.assertEqual(self.sources(), (set(), True))
 
 
 class NoReleaseFits(TopicsTest, MirrorTest):
