@@ -106,7 +106,7 @@ def sections() -> dict[str, list[Command]]:
                     _at("series.resolve"), _SOURCE),
             Command("pin", "store the series against another RELEASE", _at("series.pin"), _SOURCE),
             Command("trace", "record the pages that a guest's memcached touches",
-                    _at("bench.trace"), (*_SERIES, v.OUT, v.KIT)),
+                    _at("bench.trace"), (*_SERIES, v.OUT, v.KIT, v.T)),
             Command("figures", "write the docs' tables from the runs in docs/results",
                     _at("measure.figures"), ())],
         "Housekeeping": [

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make trace: record the pages that a Linux guest touches as memcached serves requests."""
+"""make trace: record the pages that a Linux guest touches as memcached serves requests.
+
+memcached.xz is of a small guest. memcached-large.xz is of one with over 100 huge pages, and keeps
+each page's place in its huge page.
+"""
 
 import lzma
 import subprocess
@@ -7,24 +11,25 @@ from collections.abc import Sequence
 
 from ..build import userspace
 from ..core import deps, files, platforms, proc
+from ..core.platforms import Arch
 from ..core.proc import LabError
 from ..core.settings import Settings
 from . import kit, workloads
+from .workloads import Workload
 
-_REQUESTS = 30000
-_SECONDS = 1200
-
-
-def renumber(pages: Sequence[int]) -> list[int]:
-    """Densely from 0, in the order of their addresses: neighbours stay neighbours."""
-    numbers = {page: number for number, page in enumerate(sorted(set(pages)))}
-    return [numbers[page] for page in pages]
+_SECONDS = 3600
+_HUGE_PAGE = 512   # base pages
 
 
-def _record(settings: Settings) -> list[int]:
-    arch = platforms.ARCHES["x86"]
+def renumber(pages: Sequence[int], unit: int = 1) -> list[int]:
+    """Densely from 0, in the order of their addresses. Each aligned `unit` of pages stays whole."""
+    numbers = {block: number for number, block
+               in enumerate(sorted({page // unit for page in pages}))}
+    return [numbers[page // unit] * unit + page % unit for page in pages]
+
+
+def _record(settings: Settings, arch: Arch, load: Workload, requests: int) -> list[int]:
     deps.require(settings, deps.to_boot(arch))
-    load = next(each for each in workloads.sized(arch, 1, False) if each.name == "memcached")
     folder, pages = kit.get(settings, arch), settings.cache.scratch() / "pages"
     log = settings.cache.log("trace")
     # With -icount, the guest gets no more timer ticks for being emulated slowly.
@@ -50,16 +55,22 @@ def _record(settings: Settings) -> list[int]:
         try:
             tell("")
             first = tell(f"1 {load.prepare}\n")
-            last = tell(f"1 {load.work.rpartition(' ')[0]} {_REQUESTS}\n")
+            last = tell(f"1 {load.work.rpartition(' ')[0]} {requests}\n")
         finally:
             qemu.terminate()
     return [int(page) for page in pages.read_text().split()[first:last]]
 
 
 def main(settings: Settings) -> int:
-    path = settings.out("out") / "memcached.xz"
-    pages = renumber(_record(settings))
-    files.write(path, files.File(lzma.compress("".join(f"{page}\n" for page in pages).encode())))
-    proc.say(f"{len(pages)} accesses to {len(set(pages))} pages")
-    print(path)
+    arch = platforms.ARCHES["x86"]
+    large = next(each for each in workloads.sized(arch, 1, False) if each.name == "memcached")
+    traces = (("memcached", workloads.small_memcached(arch), 30_000, 1),
+              ("memcached-large", large, 100_000, _HUGE_PAGE))
+    for name, load, requests, unit in settings.select("trace", traces, lambda trace: trace[0]):
+        path = settings.out("out") / f"{name}.xz"
+        pages = renumber(_record(settings, arch, load, requests), unit)
+        text = "".join(f"{page}\n" for page in pages)
+        files.write(path, files.File(lzma.compress(text.encode())))
+        proc.say(f"{len(pages)} accesses to {len(set(pages))} pages")
+        print(path)
     return 0
