@@ -29,6 +29,7 @@
 #include "cgroup_util.h"
 #include "../lib/async.h"
 #include "../lib/host.h"
+#include "../lib/huge.h"
 #include "../lib/knob.h"
 #include "lib/race.h"
 
@@ -53,6 +54,9 @@ static const char * const names[RACE_NR_EVENTS] = {
 	[RACE_DIRTY_LOG_OFF]	= "dirty_log_off",
 	[RACE_COLLAPSE]		= "collapse",
 	[RACE_SPLIT]		= "split",
+	[RACE_WATCH]		= "thp_watch",
+	[RACE_WATCH_KEEP]	= "thp_watch_keep",
+	[RACE_WATCH_SPLIT]	= "thp_watch_split",
 	[RACE_DONTNEED]		= "dontneed",
 	[RACE_PUNCH_HOLE]	= "punch_hole",
 	[RACE_MREMAP]		= "mremap",
@@ -96,6 +100,13 @@ static const char *find_excuse(enum race_event event)
 	case RACE_COLLAPSE:
 	case RACE_SPLIT:
 		return huge_page_size() ? NULL : "the host has no huge pages of 32 MiB or less";
+	case RACE_WATCH:
+	case RACE_WATCH_KEEP:
+		return huge_kernel_watches() ? find_excuse(RACE_COLLAPSE) :
+					       "the kernel watches no huge pages";
+	case RACE_WATCH_SPLIT:
+		return race->nr_pages * race->page_size < race->region_size ?
+		       find_excuse(RACE_WATCH) : "the guest uses all of a huge page";
 	case RACE_MIGRATE:
 		return knob_exists("/sys/devices/system/node/node1") ?
 		       NULL : "the host has one NUMA node";
@@ -125,6 +136,8 @@ static void read_kernel_counts(void)
 {
 	static const char * const keys[RACE_NR_EVENTS] = {
 		[RACE_SWAP_OUT]		= "pswpout",
+		[RACE_WATCH_KEEP]	= "thp_watch_keep",
+		[RACE_WATCH_SPLIT]	= "thp_watch_split",
 		[RACE_NUMA_BALANCING]	= "numa_pte_updates",
 		[RACE_KSM]		= "cow_ksm",
 	};
@@ -189,6 +202,8 @@ static void prepare(void)
 
 	if (race->wanted[RACE_ASYNC_FAULT])
 		async_faults_start();
+	if (race->wanted[RACE_WATCH])
+		huge_enable();
 	if (race->wanted[RACE_KSM])
 		knob_start_ksm();
 	if (race->wanted[RACE_NUMA_BALANCING])

@@ -18,7 +18,9 @@
 #include "aging_vm.h"
 #include "cgroup_util.h"
 #include "../../lib/async.h"
+#include "../../lib/huge.h"
 #include "../../lib/knob.h"
+#include "../../lib/scenario.h"
 #include "race.h"
 #include "ucall_common.h"
 
@@ -33,6 +35,7 @@
 #define GUEST_WORDS	(4096 / sizeof(u64))
 
 #define MAX_STEPS	40
+#define WATCH_POLLS	50
 
 enum { ANON, HUGE, SHMEM, MERGEABLE };
 
@@ -41,6 +44,8 @@ struct region {
 	char *hva;
 	bool moved;
 	bool logging;
+	bool huge;		/* it asks for a huge page */
+	atomic_bool sweep;	/* the guest is to read the pages that it does not use, too */
 
 	/* A page holds its value in two words, and is zero otherwise. */
 	u64 values[RACE_MAX_PAGES];
@@ -102,12 +107,24 @@ static void run_without_memory(struct kvm_vcpu *vcpu, int nth)
 		REPORT_GUEST_ASSERT(uc);
 }
 
+/* These are never written, so they hold zeroes. */
+static void queue_sweep(struct aging_vcpu *vcpu, struct region *r)
+{
+	size_t offset, end = race_page_offset(race->nr_pages / 2);
+
+	for (offset = race->nr_pages / 2 * race->page_size; offset < end; offset += race->page_size)
+		aging_vcpu_access(vcpu, region_gpa(r, r->moved) + offset, 0, 0);
+}
+
 static void exercise(struct region *r, struct kvm_random_state *state, bool may_fail)
 {
 	struct aging_vcpu *vcpu = &vm->vcpus[race_random(state, vm->nr_vcpus)];
 	int page, nr = 0, stride = 1 + race_random(state, 3);
 	bool fail = may_fail && !race_random(state, 8);
 	u64 value;
+
+	if (atomic_exchange(&r->sweep, false))
+		queue_sweep(vcpu, r);
 
 	for (page = race_random(state, stride); page < race->nr_pages; page += stride, nr++) {
 		value = r->values[page];
@@ -211,16 +228,6 @@ static void move_slot(void)
 	unlock(r);
 }
 
-/*
- * On the emulated powerpc host the log misses this guest's writes, also on the
- * unpatched kernel and with no swap.
- */
-#ifdef __powerpc64__
-#define DIRTY_LOG_IS_EXACT	false
-#else
-#define DIRTY_LOG_IS_EXACT	true
-#endif
-
 /* A write that the log misses means that aging undid a write-protection. */
 static void read_dirty_log(struct region *r, bool check)
 {
@@ -284,6 +291,36 @@ static void collapse_and_split(void)
 	split();
 	pause_briefly();
 	collapse();
+}
+
+static bool wait_for_state(struct region *r, enum huge_state state)
+{
+	int i;
+
+	for (i = 0; i < WATCH_POLLS && !race->stop; i++) {
+		if (huge_state_of(r->hva) == state)
+			return true;
+		usleep(10 * 1000);
+	}
+	return false;
+}
+
+/*
+ * The guest pages in all the time, so a new huge page is soon watched. The next
+ * partners then meet the watch. Half of the time the guest makes the page dense.
+ */
+static void be_watched(void)
+{
+	struct region *r = &regions[HUGE];
+
+	if (regions[SHMEM].huge && race_random(&rng, 2))
+		r = &regions[SHMEM];
+
+	if (madvise(r->hva, race->region_size, MADV_COLLAPSE) || !wait_for_state(r, HUGE_WATCHED))
+		return;
+
+	race_count(RACE_WATCH, 1);
+	r->sweep = race_random(&rng, 2);
 }
 
 /* Half of the discards take a whole region, which lets KVM free its table. */
@@ -398,6 +435,9 @@ static const struct {
 	{ RACE_DIRTY_LOG_OFF, log_dirty_pages },
 	{ RACE_COLLAPSE, collapse_and_split },
 	{ RACE_SPLIT, collapse_and_split },
+	{ RACE_WATCH, be_watched },
+	{ RACE_WATCH_KEEP, be_watched },
+	{ RACE_WATCH_SPLIT, be_watched },
 	{ RACE_DONTNEED, dontneed },
 	{ RACE_PUNCH_HOLE, punch_hole },
 	{ RACE_MREMAP, remap },
@@ -423,11 +463,16 @@ static void map_in_guest(struct region *r, bool moved)
 	size_t size = race->nr_pages / 2 * race->page_size;
 	size_t tail = race_page_offset(race->nr_pages / 2);
 
+	if (r->huge) {
+		aging_vm_add_slot(vm, region_gpa(r, moved), r->hva, race->region_size);
+		return;
+	}
+
 	aging_vm_add_slot(vm, region_gpa(r, moved), r->hva, size);
 	aging_vm_add_slot(vm, region_gpa(r, moved) + tail, r->hva + tail, size);
 }
 
-static void create_vm(bool nested)
+static void create_vmm(bool nested, bool huge_shmem)
 {
 	size_t size = race->region_size;
 	struct region *r;
@@ -445,6 +490,7 @@ static void create_vm(bool nested)
 	for (i = 0; i < RACE_NR_REGIONS; i++) {
 		r = &regions[i];
 		r->hva = race->regions + i * size;
+		r->huge = i == HUGE || (i == SHMEM && huge_shmem);
 		pthread_mutex_init(&r->lock, NULL);
 
 		fd = i == SHMEM ? memfd : -1;
@@ -452,7 +498,7 @@ static void create_vm(bool nested)
 				 MAP_FIXED | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED),
 				 fd, 0) == r->hva, "mmap() failed");
 		if (thp_configured())
-			kvm_madvise(r->hva, size, i == HUGE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+			kvm_madvise(r->hva, size, r->huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 
 		map_in_guest(r, false);
 		map_in_guest(r, true);
@@ -478,7 +524,7 @@ void race_run_vmm(struct race_vmm *vmm, u32 seed, unsigned int serial)
 
 	rng = new_kvm_random_state(seed);
 	TEST_ASSERT(!cg_enter_current(race->memcg), "Cannot enter %s", race->memcg);
-	create_vm(nested);
+	create_vmm(nested, race->wanted[RACE_WATCH] && serial % 4 >= 2);
 
 	for (r = regions; r < regions + RACE_NR_REGIONS; r++)
 		exercise(r, &rng, false);
