@@ -93,6 +93,20 @@ long huge_kvm_mappings(struct kvm_vm *vm)
 	return cg_read_long(dir, name);
 }
 
+void huge_watch(int fd, const char *addr)
+{
+	u64 entry, pfn, word;
+
+	pagemap_read(addr, 1, &entry);
+	if (!(entry & PAGEMAP_PRESENT))
+		return;
+
+	pfn = entry & PAGEMAP_PFN_MASK;
+	word = BIT_ULL(pfn % 64);
+	TEST_ASSERT(pwrite(fd, &word, sizeof(word), pfn / 64 * sizeof(word)) == sizeof(word),
+		    "Cannot write to %s", HUGE_WATCH_PATH);
+}
+
 bool huge_kernel_watches(void)
 {
 	FILE *file = fopen("/proc/vmstat", "r");

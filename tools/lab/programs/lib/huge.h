@@ -4,6 +4,8 @@
 
 #include "kvm_util.h"
 
+#define HUGE_WATCH_PATH	"/proc/kpagewatch"
+
 /* What backs an aligned range of a huge page's size. */
 enum huge_state {
 	HUGE_SPLIT,	/* anything but a THP that one PMD maps */
@@ -32,6 +34,9 @@ long huge_count(const char *mem, size_t size, enum huge_state state);
 
 /* KVM's own count of @vm's huge mappings, or -1 where it keeps none. */
 long huge_kvm_mappings(struct kvm_vm *vm);
+
+/* Watch the huge page that holds @addr, by an open HUGE_WATCH_PATH. The kernel may decline. */
+void huge_watch(int fd, const char *addr);
 
 bool huge_kernel_watches(void);
 struct huge_counters huge_counters_read(void);

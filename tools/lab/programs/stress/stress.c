@@ -57,6 +57,7 @@ static const char * const names[RACE_NR_EVENTS] = {
 	[RACE_WATCH]		= "thp_watch",
 	[RACE_WATCH_KEEP]	= "thp_watch_keep",
 	[RACE_WATCH_SPLIT]	= "thp_watch_split",
+	[RACE_KPAGEWATCH]	= "kpagewatch",
 	[RACE_DONTNEED]		= "dontneed",
 	[RACE_PUNCH_HOLE]	= "punch_hole",
 	[RACE_MREMAP]		= "mremap",
@@ -102,6 +103,7 @@ static const char *find_excuse(enum race_event event)
 		return huge_page_size() ? NULL : "the host has no huge pages of 32 MiB or less";
 	case RACE_WATCH:
 	case RACE_WATCH_KEEP:
+	case RACE_KPAGEWATCH:
 		return huge_kernel_watches() ? find_excuse(RACE_COLLAPSE) :
 					       "the kernel watches no huge pages";
 	case RACE_WATCH_SPLIT:

@@ -30,6 +30,7 @@
 #include "../lib/peer.h"
 #include "../lib/room.h"
 #include "../lib/scenario.h"
+#include "../lib/trace.h"
 #include "lib/huge_guest.h"
 
 #define KHUGEPAGED	KNOB_THP "khugepaged/"
@@ -94,33 +95,25 @@ static void run_until_judged(struct huge_guest *g)
 	TEST_ASSERT(rise().split >= NR_OF_EACH_KIND, "Only %ld splits were counted", rise().split);
 }
 
-/* Once the guest has used them, KVM maps huge just those that are whole and not watched. */
-static void check_kvm_mappings(struct huge_guest *g)
-{
-	long mapped, kvm_mapped;
-	struct huge_counters before, moved;
-
-	/* An L2 has mappings of its own, and arm64 counts none. */
-	if (g->nested || huge_kvm_mappings(g->vm->vm) < 0)
-		return;
-
-	do {
-		before = huge_counters_read();
-		use_huge_pages(g);
-		mapped = count_all(g, HUGE_MAPPED);
-		kvm_mapped = huge_kvm_mappings(g->vm->vm);
-		moved = huge_counters_since(before);
-	} while (moved.start || moved.keep || moved.split || moved.cancel);
-
-	TEST_ASSERT(kvm_mapped == mapped, "KVM has %ld huge mappings, and not %ld", kvm_mapped,
-		    mapped);
-}
-
 static void check_contents(struct huge_guest *g)
 {
 	lift_limit();
 	check_from_owner(g);
 	check_from_host(g);
+}
+
+static void check_watches_end(struct huge_guest *g)
+{
+	struct huge_counters all;
+
+	lift_limit();
+	sleep(MINUTE);
+	TEST_ASSERT(!count_all(g, HUGE_WATCHED), "A huge page is watched after a minute");
+
+	all = huge_counters_read();
+	TEST_ASSERT(all.start == all.keep + all.split + all.cancel,
+		    "The counters say that %ld huge pages are watched",
+		    all.start - all.keep - all.split - all.cancel);
 }
 
 static void check_cold_pages_are_gone(struct huge_guest *g)
@@ -137,10 +130,27 @@ static void check_cold_pages_are_gone(struct huge_guest *g)
 	}
 }
 
+/* A split must not evict what the guest uses, which the next round would bring back unnoticed. */
+static bool judged_without_loss(struct huge_guest *g)
+{
+	size_t page, used = 0, resident = 0;
+
+	for (page = 0; page < g->nr_pages; page++) {
+		if (page_is_used(g, page) && page / huge_page_pages() % 2 == PARTLY_USED) {
+			used++;
+			resident += room_resident(g->mem + page * getpagesize(), 1);
+		}
+	}
+	TEST_ASSERT(resident >= used * 7 / 8, "Only %zu of %zu used pages are resident", resident,
+		    used);
+	return all_are_judged(g);
+}
+
 static void split_and_keep(struct huge_guest *g)
 {
 	start_and_be_watched(g);
 	check_kvm_mappings(g);
+	run_until(g, judged_without_loss, "all huge pages are split or kept");
 	run_until_judged(g);
 	check_kvm_mappings(g);
 	check_cold_pages_are_gone(g);
@@ -168,6 +178,21 @@ static void split_and_keep_by_memory_reclaim(struct huge_guest *g)
 	}
 	check_kvm_mappings(g);
 	check_contents(g);
+}
+
+static void tracepoint(struct huge_guest *g)
+{
+	struct huge_counters counted;
+
+	trace_create_for_all();
+	trace_event("huge_memory/mm_thp_watch", NULL);
+	trace_on();
+	start_under_pressure(g);
+	run_until_judged(g);
+	check_watches_end(g);
+
+	counted = rise();
+	TEST_ASSERT_EQ(trace_count(), counted.start + counted.keep + counted.split + counted.cancel);
 }
 
 static void check_untouched(struct huge_guest *g)
@@ -266,12 +291,12 @@ static void beside_idle_guest(struct huge_guest *g)
 }
 
 /* Page in many times what begins a watch, and see that none begins. */
-static void never_watched(struct huge_guest *g)
+static void check_never_watched(struct huge_guest *g)
 {
 	long enough = host_page_ins() + QUIET_ROUNDS * churn_step();
 	int round;
 
-	start_under_pressure(g);
+	limit_memory();
 	for (round = 0; host_page_ins() < enough; round++) {
 		TEST_ASSERT(round < MAX_ROUNDS, "Memory is not short");
 		run_round(g);
@@ -280,10 +305,24 @@ static void never_watched(struct huge_guest *g)
 	TEST_ASSERT(!rise().start, "%ld watches began", rise().start);
 }
 
+static void never_watched(struct huge_guest *g)
+{
+	huge_guest_start(g);
+	check_never_watched(g);
+}
+
 static void switched_off(struct huge_guest *g)
 {
 	aging_set_batching(false);
 	never_watched(g);
+}
+
+static void locked_memory(struct huge_guest *g)
+{
+	huge_guest_start(g);
+	TEST_ASSERT(!mlock(g->mem, NR_HUGE_PAGES * SZ_2M), "mlock() failed");
+	check_never_watched(g);
+	check_untouched(g);
 }
 
 static void vmm_memory(struct huge_guest *g)
@@ -331,19 +370,27 @@ static void swap_runs_out(struct huge_guest *g)
 	check_no_split_without_swap(g);
 }
 
-static void check_watches_end(struct huge_guest *g)
-{
-	lift_limit();
-	sleep(MINUTE);
-	TEST_ASSERT(!count_all(g, HUGE_WATCHED), "A huge page is watched after a minute");
-}
-
 static void watches_end(struct huge_guest *g)
 {
 	start_and_be_watched(g);
 	check_watches_end(g);
 	TEST_ASSERT(rise().cancel, "No cancellation was counted");
 	check_kvm_mappings(g);
+	check_contents(g);
+}
+
+static void switched_off_meanwhile(struct huge_guest *g)
+{
+	int i;
+
+	start_and_be_watched(g);
+	aging_set_batching(false);
+	for (i = 0; i < 2; i++) {
+		run_round(g);
+		sleep(1);
+	}
+	TEST_ASSERT(!count_all(g, HUGE_WATCHED), "A huge page is still watched");
+	TEST_ASSERT(!rise().split, "A huge page was split");
 	check_contents(g);
 }
 
@@ -431,25 +478,28 @@ static void dirty_logging_ends(struct huge_guest *g)
 	check_contents(g);
 }
 
-/* The child keeps a snapshot while the guest writes on. */
+/* The child keeps a snapshot of anon memory while the guest writes on, or shares the shmem. */
 static void forking(struct huge_guest *g)
 {
 	int round, status;
 	pid_t child;
 
 	start_and_be_watched(g);
+	/* Make room for the child, and for the copies of the used pages. */
+	lift_limit();
 	child = fork();
 	TEST_ASSERT(child >= 0, "fork() failed");
 	if (!child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		raise(SIGSTOP);
 		check_from_host(g);
+		raise(SIGSTOP);
+		if (!g->shmem)
+			check_from_host(g);
 		_exit(KSFT_PASS);
 	}
-	TEST_ASSERT_EQ(waitpid(child, &status, WUNTRACED), child);
+	TEST_ASSERT(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status),
+		    "The child saw other contents");
 
-	/* Make room for the copies of the used pages. */
-	lift_limit();
 	use_huge_pages(g);
 	limit_memory();
 	for (round = 0; round < QUIET_ROUNDS; round++)
@@ -533,6 +583,21 @@ static void memslot_changes(struct huge_guest *g)
 	check_contents(g);
 }
 
+/* One watched huge page is freed, and the guest gets another. One more loses a single page. */
+static void discarding(struct huge_guest *g)
+{
+	int advice = g->shmem ? MADV_REMOVE : MADV_DONTNEED, round;
+
+	start_and_be_watched(g);
+	kvm_madvise(g->mem, SZ_2M + getpagesize(), advice);
+	memset(g->values, 0, (huge_page_pages() + 1) * sizeof(*g->values));
+
+	for (round = 0; round < QUIET_ROUNDS; round++)
+		run_round(g);
+	check_watches_end(g);
+	check_contents(g);
+}
+
 static void vm_is_closed(struct huge_guest *g)
 {
 	start_and_be_watched(g);
@@ -548,25 +613,37 @@ static const struct huge_case cases[] = {
 	{ "verdict/nested", split_and_keep, { .nested = true } },
 	{ "verdict/classic_lru", split_and_keep_in_classic_lru },
 	{ "verdict/memory_reclaim", split_and_keep_by_memory_reclaim },
+	{ "verdict/tracepoint", tracepoint },
 	{ "spared/no_pressure", no_pressure },
 	{ "spared/page_cache", beside_page_cache },
 	{ "spared/idle_guest", beside_idle_guest },
 	{ "spared/process", never_watched, { .process = true } },
 	{ "spared/vmm_memory", vmm_memory },
+	{ "spared/locked_memory", locked_memory },
 	{ "spared/switched_off", switched_off },
 	{ "spared/no_swap", no_swap },
 	{ "spared/swap_runs_out", swap_runs_out },
 	{ "after/anon", watches_end },
 	{ "after/shmem", watches_end, { .shmem = true } },
 	{ "after/vm_is_closed", vm_is_closed },
+	{ "after/switched_off", switched_off_meanwhile },
 	{ "after/khugepaged", khugepaged_waits_and_rebuilds, { .used_sixteenths = 10 } },
-	{ "writes/dirty_logging", dirty_logging },
-	{ "writes/dirty_logging_ends", dirty_logging_ends },
-	{ "writes/fork", forking },
-	{ "writes/migration", migration },
-	{ "writes/collapse", collapsing },
-	{ "writes/memslots", memslot_changes },
-	{ "writes/nested_memslots", memslot_changes, { .nested = true } },
+	{ "after/khugepaged_shmem", khugepaged_waits_and_rebuilds,
+	  { .used_sixteenths = 10, .shmem = true } },
+	{ "writes/anon/dirty_logging", dirty_logging },
+	{ "writes/anon/dirty_logging_ends", dirty_logging_ends },
+	{ "writes/anon/fork", forking },
+	{ "writes/anon/migration", migration },
+	{ "writes/anon/collapse", collapsing },
+	{ "writes/anon/discard", discarding },
+	{ "writes/anon/memslots", memslot_changes },
+	{ "writes/shmem/dirty_logging", dirty_logging, { .shmem = true } },
+	{ "writes/shmem/fork", forking, { .shmem = true } },
+	{ "writes/shmem/migration", migration, { .shmem = true } },
+	{ "writes/shmem/collapse", collapsing, { .shmem = true } },
+	{ "writes/shmem/discard", discarding, { .shmem = true } },
+	{ "writes/shmem/memslots", memslot_changes, { .shmem = true } },
+	{ "writes/nested/memslots", memslot_changes, { .nested = true } },
 };
 
 static void run_case(const void *arg)

@@ -305,22 +305,48 @@ static bool wait_for_state(struct region *r, enum huge_state state)
 	return false;
 }
 
-/*
- * The guest pages in all the time, so a new huge page is soon watched. The next
- * partners then meet the watch. Half of the time the guest makes the page dense.
- */
-static void be_watched(void)
+/* Return one of the regions that ask for a huge page, or NULL if it cannot get one now. */
+static struct region *collapse_any(void)
 {
 	struct region *r = &regions[HUGE];
 
 	if (regions[SHMEM].huge && race_random(&rng, 2))
 		r = &regions[SHMEM];
 
-	if (madvise(r->hva, race->region_size, MADV_COLLAPSE) || !wait_for_state(r, HUGE_WATCHED))
+	return madvise(r->hva, race->region_size, MADV_COLLAPSE) ? NULL : r;
+}
+
+/*
+ * The guest pages in all the time, so a new huge page is soon watched. The next
+ * partners then meet the watch. Half of the time the guest makes the page dense.
+ */
+static void be_watched(void)
+{
+	struct region *r = collapse_any();
+
+	if (!r || !wait_for_state(r, HUGE_WATCHED))
 		return;
 
 	race_count(RACE_WATCH, 1);
 	r->sweep = race_random(&rng, 2);
+}
+
+/* The watch lasts until this partner's next turn, or the VMM's end. */
+static void watch_by_file(void)
+{
+	static int fd = -1;
+	struct region *r;
+
+	if (fd >= 0)
+		close(fd);
+	fd = open_path_or_exit(HUGE_WATCH_PATH, O_WRONLY);
+
+	r = collapse_any();
+	if (!r)
+		return;
+
+	huge_watch(fd, r->hva);
+	race_count(RACE_KPAGEWATCH, huge_state_of(r->hva) == HUGE_WATCHED);
 }
 
 /* Half of the discards take a whole region, which lets KVM free its table. */
@@ -438,6 +464,7 @@ static const struct {
 	{ RACE_WATCH, be_watched },
 	{ RACE_WATCH_KEEP, be_watched },
 	{ RACE_WATCH_SPLIT, be_watched },
+	{ RACE_KPAGEWATCH, watch_by_file },
 	{ RACE_DONTNEED, dontneed },
 	{ RACE_PUNCH_HOLE, punch_hole },
 	{ RACE_MREMAP, remap },

@@ -194,6 +194,27 @@ void check_from_host(struct huge_guest *g)
 	}
 }
 
+void check_kvm_mappings(struct huge_guest *g)
+{
+	long mapped, kvm_mapped;
+	struct huge_counters before, moved;
+
+	/* An L2 has mappings of its own, and arm64 counts none. */
+	if (g->nested || huge_kvm_mappings(g->vm->vm) < 0)
+		return;
+
+	do {
+		before = huge_counters_read();
+		use_huge_pages(g);
+		mapped = count_all(g, HUGE_MAPPED);
+		kvm_mapped = huge_kvm_mappings(g->vm->vm);
+		moved = huge_counters_since(before);
+	} while (moved.start || moved.keep || moved.split || moved.cancel);
+
+	TEST_ASSERT(kvm_mapped == mapped, "KVM has %ld huge mappings, and not %ld", kvm_mapped,
+		    mapped);
+}
+
 char *huge_page_of_kind(struct huge_guest *g, enum huge_kind kind, int i)
 {
 	return g->mem + (2 * i + kind) * SZ_2M;

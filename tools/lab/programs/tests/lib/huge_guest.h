@@ -49,6 +49,9 @@ void run_round(struct huge_guest *g);
 void check_from_owner(struct huge_guest *g);
 void check_from_host(struct huge_guest *g);
 
+/* Use the huge pages. KVM must then map huge just those that are whole and not watched. */
+void check_kvm_mappings(struct huge_guest *g);
+
 char *huge_page_of_kind(struct huge_guest *g, enum huge_kind kind, int i);
 int count_kind(struct huge_guest *g, enum huge_kind kind, enum huge_state state);
 int count_all(struct huge_guest *g, enum huge_state state);
