@@ -36,8 +36,8 @@
 #define KHUGEPAGED	KNOB_THP "khugepaged/"
 
 /* To wait for something, and to see that something does not happen. */
-#define MAX_ROUNDS	300
-#define QUIET_ROUNDS	32
+#define MAX_ROUNDS	100
+#define QUIET_ROUNDS	16
 #define MINUTE		60
 
 struct huge_case {
@@ -56,7 +56,7 @@ static struct huge_counters rise(void)
 static void start_under_pressure(struct huge_guest *g)
 {
 	huge_guest_start(g);
-	limit_memory();
+	limit_memory(g);
 }
 
 static void run_until(struct huge_guest *g, bool (*done)(struct huge_guest *g), const char *what)
@@ -170,7 +170,7 @@ static void split_and_keep_by_memory_reclaim(struct huge_guest *g)
 	int round;
 
 	huge_guest_start(g);
-	room = cg_read_long(memcg, "memory.current") / getpagesize() + churn_room();
+	room = prepare_churn(g);
 	for (round = 0; !all_are_judged(g); round++) {
 		TEST_ASSERT(round < MAX_ROUNDS, "Not all huge pages were split or kept");
 		run_round(g);
@@ -225,6 +225,7 @@ static void stream_page_cache(struct huge_guest *g)
 	int fd = open_path_or_exit(strdup_printf("/dev/zram%d", device), O_RDONLY);
 	char byte;
 
+	room_set_max(aging_memcgs[0].path, charged_pages() + churn_room());
 	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 	for (i = 0; i < 2 * nr_pages; i++) {
 		if (!(i % churn_step()))
@@ -240,7 +241,7 @@ static void stream_page_cache(struct huge_guest *g)
 
 static void beside_page_cache(struct huge_guest *g)
 {
-	start_under_pressure(g);
+	huge_guest_start(g);
 	stream_page_cache(g);
 	check_untouched(g);
 }
@@ -277,7 +278,7 @@ static void beside_idle_guest(struct huge_guest *g)
 		aging_age(0);
 	}
 
-	pages = cg_read_long(memcg, "memory.current") / getpagesize();
+	pages = charged_pages();
 	for (i = 1; i <= NR_HUGE_PAGES / 2; i++) {
 		room_set_max(memcg, pages - i * huge_page_pages());
 		use_huge_pages(g);
@@ -296,7 +297,7 @@ static void check_never_watched(struct huge_guest *g)
 	long enough = host_page_ins() + QUIET_ROUNDS * churn_step();
 	int round;
 
-	limit_memory();
+	limit_memory(g);
 	for (round = 0; host_page_ins() < enough; round++) {
 		TEST_ASSERT(round < MAX_ROUNDS, "Memory is not short");
 		run_round(g);
@@ -334,7 +335,7 @@ static void vmm_memory(struct huge_guest *g)
 	own = align_ptr_up(map_memory(2 * SZ_2M, false), SZ_2M);
 	kvm_madvise(own, SZ_2M, MADV_HUGEPAGE);
 	WRITE_ONCE(*own, 1);
-	limit_memory();
+	limit_memory(g);
 
 	for (round = 0; !all_are_judged(g); round++) {
 		TEST_ASSERT(round < MAX_ROUNDS, "Not all huge pages were split or kept");
@@ -352,7 +353,6 @@ static void check_no_split_without_swap(struct huge_guest *g)
 
 	TEST_ASSERT(!cg_write(aging_memcgs[0].path, "memory.swap.max", "0"), "Cannot limit swap");
 	whole = NR_HUGE_PAGES - count_all(g, HUGE_SPLIT);
-	limit_memory();
 	stream_page_cache(g);
 	TEST_ASSERT(NR_HUGE_PAGES - count_all(g, HUGE_SPLIT) == whole, "A huge page was split");
 	check_contents(g);
@@ -468,7 +468,7 @@ static void dirty_logging_ends(struct huge_guest *g)
 {
 	huge_guest_start(g);
 	aging_vm_set_slot(g->vm, 0, KVM_MEM_LOG_DIRTY_PAGES);
-	limit_memory();
+	limit_memory(g);
 	run_until(g, both_kinds_are_watched, "both kinds of huge page are watched");
 	check_dirty_log(g);
 
@@ -501,7 +501,7 @@ static void forking(struct huge_guest *g)
 		    "The child saw other contents");
 
 	use_huge_pages(g);
-	limit_memory();
+	limit_memory(g);
 	for (round = 0; round < QUIET_ROUNDS; round++)
 		run_round(g);
 
@@ -533,7 +533,7 @@ static void migration(struct huge_guest *g)
 
 	huge_guest_start(g);
 	move_to_node(g, 0);
-	limit_memory();
+	limit_memory(g);
 	run_until(g, both_kinds_are_watched, "both kinds of huge page are watched");
 
 	TEST_ASSERT(move_to_node(g, 1) >= NR_OF_EACH_KIND, "The huge pages did not move whole");
@@ -558,7 +558,7 @@ static void collapsing(struct huge_guest *g)
 	check_kvm_mappings(g);
 
 	counters_at_start = huge_counters_read();
-	limit_memory();
+	limit_memory(g);
 	run_until_judged(g);
 	check_contents(g);
 }

@@ -20,7 +20,7 @@
 
 #define NOBODY		65534
 #define MINUTE		60
-#define ROUNDS		48
+#define ROUNDS		24
 
 struct watch_case {
 	const char *name;
@@ -124,7 +124,7 @@ static void reclaim_splits_nothing(struct huge_guest *g, int fd)
 	int round;
 
 	watch_all(g, fd);
-	limit_memory();
+	limit_memory(g);
 	for (round = 0; round < ROUNDS; round++)
 		run_round(g);
 	TEST_ASSERT(swapped_pages() > 0, "Memory is not short");

@@ -41,11 +41,9 @@ size_t churn_step(void)
 	return churn_room() / ROUNDS_PER_LAP;
 }
 
-void limit_memory(void)
+long charged_pages(void)
 {
-	const char *memcg = aging_memcgs[0].path;
-
-	room_set_max(memcg, cg_read_long(memcg, "memory.current") / getpagesize() + churn_room());
+	return cg_read_long(aging_memcgs[0].path, "memory.current") / getpagesize();
 }
 
 void lift_limit(void)
@@ -56,6 +54,31 @@ void lift_limit(void)
 static u64 *first_word(struct huge_guest *g, size_t page)
 {
 	return (u64 *)(g->mem + page * getpagesize());
+}
+
+/*
+ * If all pages were young, reclaim would begin with the oldest, which are the
+ * huge pages. The host writes these, so that KVM has no accessed bits for them.
+ */
+long prepare_churn(struct huge_guest *g)
+{
+	size_t first = nr_pages_in_huge_pages(), size = churn_room() * getpagesize(), page;
+
+	for (page = first; page < first + 2 * churn_room(); page++) {
+		g->values[page] = ++g->nr_writes;
+		WRITE_ONCE(*first_word(g, page), g->values[page]);
+	}
+	kvm_madvise(first_word(g, first), size, MADV_PAGEOUT);
+	kvm_madvise(first_word(g, first + churn_room()), size, MADV_COLD);
+	g->next_churn = first;
+
+	room_flush_stats(aging_memcgs[0].path);
+	return charged_pages();
+}
+
+void limit_memory(struct huge_guest *g)
+{
+	room_set_max(aging_memcgs[0].path, prepare_churn(g));
 }
 
 static void check_page(struct huge_guest *g, size_t page)

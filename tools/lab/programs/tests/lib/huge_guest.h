@@ -33,8 +33,13 @@ void huge_guest_start(struct huge_guest *g);
 size_t churn_room(void);
 size_t churn_step(void);
 
-/* Limit the memcg to what it holds now and churn_room(), or lift the limit. */
-void limit_memory(void);
+long charged_pages(void);
+
+/* Put the next rounds' pages in swap, and fill churn_room() with cold ones. Return the charge. */
+long prepare_churn(struct huge_guest *g);
+
+/* Do that and limit the memcg to the result, or lift the limit. */
+void limit_memory(struct huge_guest *g);
 void lift_limit(void);
 
 bool page_is_used(struct huge_guest *g, size_t page);
