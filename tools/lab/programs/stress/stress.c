@@ -204,7 +204,7 @@ static void prepare(void)
 
 	if (race->wanted[RACE_ASYNC_FAULT])
 		async_faults_start();
-	if (race->wanted[RACE_WATCH])
+	if (race_watches())
 		huge_enable();
 	if (race->wanted[RACE_KSM])
 		knob_start_ksm();

@@ -3,10 +3,11 @@
  * When reclaim watches a guest's huge pages, and what comes of it.
  * lib/huge_guest.c describes the guest, and what makes its memory short.
  *
- * verdict/  Partly used huge pages are split, and dense ones are mapped huge again.
- * spared/   Nothing is watched or split where that is of no use, or is turned off.
- * after/    Watches end with the pressure, and khugepaged then rebuilds huge pages.
- * writes/   No write is lost while something else changes a watched guest.
+ * verdict/    Partly used huge pages are split, and dense ones are mapped huge again.
+ * spared/     Nothing is watched or split where that is of no use, or is turned off.
+ * after/      Watches end with the pressure, and khugepaged then rebuilds huge pages.
+ * writes/     No write is lost while something else changes a watched guest.
+ * migration/  Nor while it moves to another NUMA node.
  *
  * The host has to count instructions, so that its clock leaps over a minute's sleep.
  * The cases run one thing at a time: stress has the races.
@@ -633,17 +634,17 @@ static const struct huge_case cases[] = {
 	{ "writes/anon/dirty_logging", dirty_logging },
 	{ "writes/anon/dirty_logging_ends", dirty_logging_ends },
 	{ "writes/anon/fork", forking },
-	{ "writes/anon/migration", migration },
 	{ "writes/anon/collapse", collapsing },
 	{ "writes/anon/discard", discarding },
 	{ "writes/anon/memslots", memslot_changes },
 	{ "writes/shmem/dirty_logging", dirty_logging, { .shmem = true } },
 	{ "writes/shmem/fork", forking, { .shmem = true } },
-	{ "writes/shmem/migration", migration, { .shmem = true } },
 	{ "writes/shmem/collapse", collapsing, { .shmem = true } },
 	{ "writes/shmem/discard", discarding, { .shmem = true } },
 	{ "writes/shmem/memslots", memslot_changes, { .shmem = true } },
 	{ "writes/nested/memslots", memslot_changes, { .nested = true } },
+	{ "migration/anon", migration },
+	{ "migration/shmem", migration, { .shmem = true } },
 };
 
 static void run_case(const void *arg)

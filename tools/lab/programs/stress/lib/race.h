@@ -74,6 +74,10 @@ struct race {
 	atomic_ulong counts[RACE_NR_EVENTS];
 	struct race_vmm vmms[RACE_NR_VMMS];
 	atomic_bool stop;
+
+	/* How many VMMs want a watch to run its course, and of those, to end before reclaim comes. */
+	atomic_int keep_batching;
+	atomic_int pause_reclaim;
 };
 
 extern struct race *race;
@@ -81,6 +85,12 @@ extern struct race *race;
 static inline void race_count(enum race_event event, unsigned long n)
 {
 	race->counts[event] += n;
+}
+
+static inline bool race_watches(void)
+{
+	return race->wanted[RACE_WATCH] || race->wanted[RACE_WATCH_KEEP] ||
+	       race->wanted[RACE_WATCH_SPLIT] || race->wanted[RACE_KPAGEWATCH];
 }
 
 /* The pages in use are the first and the last ones of a region. */

@@ -79,7 +79,7 @@ void race_age(u32 seed)
 
 		if (!vmm->running)
 			usleep(1000);
-		else if (!race_random(&rng, RECLAIM_ONE_IN))
+		else if (!race_random(&rng, RECLAIM_ONE_IN) && !race->pause_reclaim)
 			evict_some();
 		else if (race_random(&rng, 2) && host_walks_page_tables())
 			walk();
@@ -91,6 +91,9 @@ void race_age(u32 seed)
 static bool flip_batching(void)
 {
 	unsigned int was = host_lru_gen();
+
+	if (race->keep_batching && was & LRU_GEN_SECONDARY_MMU)
+		return false;
 
 	aging_set_features(was ^ LRU_GEN_SECONDARY_MMU);
 	return host_lru_gen() != was;

@@ -35,7 +35,8 @@
 #define GUEST_WORDS	(4096 / sizeof(u64))
 
 #define MAX_STEPS	40
-#define WATCH_POLLS	50
+#define WATCH_TRIES	3
+#define WATCH_POLLS	100
 
 enum { ANON, HUGE, SHMEM, MERGEABLE };
 
@@ -293,16 +294,17 @@ static void collapse_and_split(void)
 	collapse();
 }
 
-static bool wait_for_state(struct region *r, enum huge_state state)
+/* Give up once the huge page is gone. */
+static bool wait_for_state(struct region *r, enum huge_state wanted)
 {
+	enum huge_state state = huge_state_of(r->hva);
 	int i;
 
-	for (i = 0; i < WATCH_POLLS && !race->stop; i++) {
-		if (huge_state_of(r->hva) == state)
-			return true;
+	for (i = 0; i < WATCH_POLLS && state != wanted && state != HUGE_SPLIT; i++) {
 		usleep(10 * 1000);
+		state = huge_state_of(r->hva);
 	}
-	return false;
+	return state == wanted;
 }
 
 /* Return one of the regions that ask for a huge page, or NULL if it cannot get one now. */
@@ -317,18 +319,71 @@ static struct region *collapse_any(void)
 }
 
 /*
- * The guest pages in all the time, so a new huge page is soon watched. The next
- * partners then meet the watch. Half of the time the guest makes the page dense.
+ * The guest pages in all the time, so memory is short. But the kernel is in no
+ * hurry to watch a VM's huge pages a second time. So each try brings a new VM,
+ * which has no vCPU, on the same memory. It is closed at the next try.
  */
+static struct region *try_watch(void)
+{
+	static struct kvm_vm *onlooker;
+	struct region *r;
+
+	if (onlooker)
+		kvm_vm_free(onlooker);
+	onlooker = NULL;
+
+	r = collapse_any();
+	if (!r)
+		return NULL;
+
+	onlooker = vm_create_barebones();
+	vm_set_user_memory_region(onlooker, 0, 0, 0, race->region_size, r->hva);
+	return wait_for_state(r, HUGE_WATCHED) ? r : NULL;
+}
+
+/* Reclaim often takes a new huge page before it is watched. */
+static struct region *start_watch(void)
+{
+	struct region *r = NULL;
+	int i;
+
+	for (i = 0; i < WATCH_TRIES && !r && !race->stop; i++)
+		r = try_watch();
+
+	race_count(RACE_WATCH, !!r);
+	return r;
+}
+
+/* The next partners meet the watch. */
 static void be_watched(void)
 {
-	struct region *r = collapse_any();
+	start_watch();
+}
 
-	if (!r || !wait_for_state(r, HUGE_WATCHED))
-		return;
+static void be_kept(void)
+{
+	struct region *r;
 
-	race_count(RACE_WATCH, 1);
-	r->sweep = race_random(&rng, 2);
+	race->keep_batching++;
+	r = start_watch();
+	if (r) {
+		race->pause_reclaim++;
+		r->sweep = true;
+		wait_for_state(r, HUGE_MAPPED);
+		race->pause_reclaim--;
+	}
+	race->keep_batching--;
+}
+
+static void be_split(void)
+{
+	struct region *r;
+
+	race->keep_batching++;
+	r = start_watch();
+	if (r)
+		wait_for_state(r, HUGE_SPLIT);
+	race->keep_batching--;
 }
 
 /* The watch lasts until this partner's next turn, or the VMM's end. */
@@ -462,8 +517,8 @@ static const struct {
 	{ RACE_COLLAPSE, collapse_and_split },
 	{ RACE_SPLIT, collapse_and_split },
 	{ RACE_WATCH, be_watched },
-	{ RACE_WATCH_KEEP, be_watched },
-	{ RACE_WATCH_SPLIT, be_watched },
+	{ RACE_WATCH_KEEP, be_kept },
+	{ RACE_WATCH_SPLIT, be_split },
 	{ RACE_KPAGEWATCH, watch_by_file },
 	{ RACE_DONTNEED, dontneed },
 	{ RACE_PUNCH_HOLE, punch_hole },
@@ -551,7 +606,7 @@ void race_run_vmm(struct race_vmm *vmm, u32 seed, unsigned int serial)
 
 	rng = new_kvm_random_state(seed);
 	TEST_ASSERT(!cg_enter_current(race->memcg), "Cannot enter %s", race->memcg);
-	create_vmm(nested, race->wanted[RACE_WATCH] && serial % 4 >= 2);
+	create_vmm(nested, race_watches() && serial % 4 >= 2);
 
 	for (r = regions; r < regions + RACE_NR_REGIONS; r++)
 		exercise(r, &rng, false);
