@@ -28,6 +28,10 @@ _POWERPC_FIXES = Where(("radix",), needs=("fixes/powerpc",))
 _TOOL = Where(FIRST_MODES, not_on=("base", "nobatch", "64k"), needs=("aging", "idle"))
 _TOOL_DEFAULT = replace(_TOOL, only_on=_DEFAULT)
 _TOOL_X86 = replace(_TOOL_DEFAULT, modes=("tdp",))
+# With 64K pages, and on arm64's debug kernel, a huge page has 32 MiB or more.
+_HUGE = Where(FIRST_MODES, only_on=_DEFAULT, not_on=("base",), needs=("huge", "readers"))
+_HUGE_ANY_MODE = replace(_HUGE, modes=AGING_MODES, once=True)
+_HUGE_DEBUG = replace(_HUGE, modes=("tdp", "radix"), only_on=_DEBUG)
 
 _TWO_CPUS = Host(smp=True)
 _COUNTING = Host(icount=True)
@@ -49,6 +53,11 @@ def _field(name: str, glob: str, **fields: Any) -> Test:
 def _tool(name: str, program: str, arguments: str = "", host: Host = _ZRAM, **fields: Any) -> Test:
     return Test(f"kvm_mem_{name}", f"{program} {arguments}", (f"lab/stress/{program}", "kvm_mem"),
                 host=host, **fields)
+
+
+def _huge(group: str, where: Where = _HUGE, host: Host = _COUNTING, **fields: Any) -> Test:
+    return _test("lab/tests/huge_test", f"'{group}/*'", f"huge_{group}", tap=True, seconds=400,
+                 where=where, host=host, **fields)
 
 
 STRESS = "lab/stress/stress"
@@ -135,6 +144,17 @@ TESTS = (
           where=Where(("tdp", "vhe"), only_on=_DEFAULT, needs=("clean-reads",)), host=_DISK),
     _test("lab/tests/writers", tap=True,
           where=Where((*FIRST_MODES, "shadow", "nested"), only_on=_DEFAULT), host=_DISK),
+    _huge("verdict", _HUGE_ANY_MODE),
+    _huge("spared"),
+    _huge("after"),
+    _huge("writes", replace(_HUGE_ANY_MODE, slow=True)),
+    # Only the debug kernels have NUMA, and only x86 can make up a second node.
+    _huge("migration", replace(_HUGE_DEBUG, modes=("tdp",)),
+          replace(_COUNTING, append="numa=fake=2")),
+    _test("lab/tests/huge_test", "verdict/anon", "huge_debug", tap=True, seconds=400,
+          where=_HUGE_DEBUG, host=_COUNTING),
+    _test("lab/tests/kpagewatch_test", name="huge_kpagewatch", tap=True, where=_HUGE,
+          host=_COUNTING),
     *AGAIN_ON_DISK,
     _test("lab/measure/disk", "swap", "field_slow_disk_swap", where=_FIRST_DEFAULT,
           host=_SLOW_DISK),
@@ -225,6 +245,10 @@ def _stale(name: str, cases: str, mode: str) -> Mutant:
                   "The guest read unmapped memory", mode=mode)
 
 
+def _watching(name: str, test: str, symptom: str, arches: tuple[str, ...] = _ALL) -> Mutant:
+    return Mutant(name, arches, test, symptom, icount=True)
+
+
 MUTANTS = (
     _race("table_without_rcu", ("arm64",), "dontneed,punch_hole", _FREED, "table_us"),
     _race("table_without_rcu", ("powerpc",), "collapse,dirty_log_off", _FREED, "table_us"),
@@ -274,6 +298,18 @@ MUTANTS = (
            "The teardown does not reschedule", icount=True),
     Mutant("any_notifier_pays", ("x86",), "field count/idle_subscriber",
            "The subscriber makes aging dearer", icount=True),
+    _watching("watched_page_stays_huge", "kpagewatch_test watch/anon",
+              r"KVM has \d+ huge mappings|The bit of page \d+ is not 1"),
+    # arm64 does not count its huge mappings.
+    _watching("kept_page_stays_small", "huge_test verdict/anon", r"KVM has \d+ huge mappings",
+              ("x86", "powerpc")),
+    _watching("dense_page_split", "huge_test verdict/anon", "A dense huge page was split"),
+    _watching("used_pages_evicted", "huge_test verdict/anon", r"Only \d+ of \d+ used pages"),
+    _watching("split_leaves_clean", "huge_test verdict/shmem", _LOST_WRITE),
+    _watching("any_reclaim_watches", "huge_test spared/idle_guest", r"\d+ watches began"),
+    _watching("watch_outlives_shortage", "huge_test after/anon", "is watched after a minute"),
+    _watching("watch_outlives_file", "kpagewatch_test end/kill", "are watched, and not 0"),
+    _watching("split_undone", "huge_test after/khugepaged", "khugepaged undid a split"),
 )
 
 
@@ -300,6 +336,8 @@ def select(settings: Settings, flavor: Flavor, mode: Mode, full: bool = True,
              if settings.wants(test.name) and test.where.includes(mode, flavor, settings.base)]
     may_cut = not full and not settings[variables.T]
     short = may_cut and mode.bochs
+    if may_cut:
+        tests = [test for test in tests if not test.where.slow]
     if short:
         tests = [test for test in tests if test.in_bochs is not None]
     if may_cut and not settings[variables.MODE] and mode.name not in FIRST_MODES:

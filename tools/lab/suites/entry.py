@@ -26,6 +26,7 @@ class Where:
     needs: tuple[str, ...] = ("aging",)
     # Without T or MODE, make test runs it only in an architecture's first mode.
     once: bool = False
+    slow: bool = False              # without T, only make test-full runs it
     deb: bool = False               # make test-deb runs it without T
 
     def includes(self, mode: Mode, flavor: Flavor, base: bool) -> bool:

@@ -41,6 +41,8 @@ _BY_MODE = (
          why="On arm64, only the mode nested gives a guest an EL2."),
     Skip(("writers",), "KVM cannot run nested guests here", cases=("nested_guest",), modes=("vhe",),
          why="On arm64, only the mode nested gives a guest an EL2."),
+    Skip(("huge_*",), "KVM cannot run nested guests here", cases=("*/nested", "*/nested/*"),
+         modes=_UNNESTED_ARM64, why="On arm64, only the mode nested gives a guest an EL2."),
     Skip(("accessed_bits_test",), "smaps leaves out a VM that takes the lock",
          cases=("referenced/*",), modes=("pkvm",),
          why="pKVM's aging takes mmu_lock, which reading smaps must not."),
