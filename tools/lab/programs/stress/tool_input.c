@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How kvm_mem finds and names VMs, and what it makes of bad input and of a closed host. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "aging_runner.h"
@@ -12,35 +14,54 @@
 #define ODD_ARGUMENT	"guest=a,,\"b\\\n\033[2J$(c)\xc3\xa9\xff,debug-threads=on"
 
 static struct tool tool;
-static pid_t vms[4];
+static pid_t vms[6];
 static int nr_vms;
 
-/* The least that is a VM. It says when it is ready. */
-static int be_vmm(void)
+static void *outlive(void *main_thread)
 {
+	pthread_join((pthread_t)main_thread, NULL);
+	raise(SIGSTOP);
+	pause();
+	return NULL;
+}
+
+/* The least that is a VM. It says when it is ready. */
+static int be_vmm(bool leaderless)
+{
+	pthread_t thread;
+
 	if (ioctl(open("/dev/kvm", O_RDWR), KVM_CREATE_VM, 0) < 0)
 		return KSFT_FAIL;
+
+	if (leaderless && !pthread_create(&thread, NULL, outlive, (void *)pthread_self()))
+		syscall(SYS_exit, 0);
 
 	raise(SIGSTOP);
 	pause();
 	return KSFT_PASS;
 }
 
-static void stop_vms(void)
+static void stop_last_vm(void)
 {
-	while (nr_vms) {
-		kill(vms[--nr_vms], SIGKILL);
-		waitpid(vms[nr_vms], NULL, 0);
-	}
+	kill(vms[--nr_vms], SIGKILL);
+	waitpid(vms[nr_vms], NULL, 0);
 }
 
-static pid_t start_vm(const char *option, const char *name)
+static void stop_vms(void)
+{
+	while (nr_vms)
+		stop_last_vm();
+}
+
+/* @program must have "vmm" in it. */
+static pid_t start_vmm(const char *program, const char *option, const char *value,
+		       const char *other_option, const char *other_value)
 {
 	pid_t pid = fork();
 	int status;
 
 	if (!pid) {
-		execl("/proc/self/exe", "vmm", option, name, NULL);
+		execl("/proc/self/exe", program, option, value, other_option, other_value, NULL);
 		_exit(KSFT_FAIL);
 	}
 
@@ -48,6 +69,18 @@ static pid_t start_vm(const char *option, const char *name)
 	vms[nr_vms++] = pid;
 	atexit(stop_vms);
 	return pid;
+}
+
+static pid_t start_vm(const char *option, const char *name)
+{
+	return start_vmm("/vmm", option, name, NULL, NULL);
+}
+
+static void expect_vms(const char *arguments, long pids)
+{
+	tool_run(&tool, 0, "kvm_mem %s", arguments);
+	TEST_ASSERT(tool_sum(&tool, "pid") == pids, "The wrong VMs for %s: %s", arguments,
+		    tool.output);
 }
 
 static void test_select(const void *unused)
@@ -61,12 +94,89 @@ static void test_select(const void *unused)
 	db = start_vm("-name", "debug-threads=on,guest=db 1");
 	third = start_vm("--id", "third");
 
-	tool_run(&tool, 0, "kvm_mem --json");
-	TEST_ASSERT_EQ(tool_sum(&tool, "pid"), web + db + third);
-	tool_run(&tool, 0, "kvm_mem status 'db 1' --json %d", web);
-	TEST_ASSERT_EQ(tool_sum(&tool, "pid"), web + db);
-	tool_run(&tool, 0, "kvm_mem wss -s 0.1 --json third");
-	TEST_ASSERT_EQ(tool_sum(&tool, "pid"), third);
+	expect_vms("--json", web + db + third);
+	TEST_ASSERT(labs(tool_sum(&tool, "timestamp") - time(NULL)) < 60, "%s", tool.output);
+	expect_vms(strdup_printf("status 'db 1' --json %d", web), web + db);
+	expect_vms("--json wss -s 0.1 third", third);
+	expect_vms(strdup_printf("reclaim -j1 -i 0.1 --exclude 'db 1' -x %d", web), third);
+}
+
+static void test_vmms(const void *unused)
+{
+	pid_t proxmox = start_vmm("/vmm", "-id", "9100", "-name", "mail,debug-threads=on");
+	pid_t first = start_vm("--api-socket", "path=/run/a.sock");
+	pid_t second = start_vm("--api-socket=/run/b.sock", NULL);
+	pid_t leaderless = start_vm("-name", "leaderless");
+
+	expect_vms("--json 9100", proxmox);
+	tool_expect(&tool, "\"name\":\"mail\"");
+	expect_vms("--json /run/a.sock", first);
+	expect_vms("--json /run/b.sock", second);
+	expect_vms("wss --json -s 0.1 leaderless", leaderless);
+	TEST_ASSERT(tool_sum(&tool, "idle_bytes"), "It was not measured: %s", tool.output);
+	tool_expect(&tool, "its main thread has exited");
+}
+
+static void test_firecracker(const void *unused)
+{
+	start_vmm("/firecracker-vmm", "--id", "micro", NULL, NULL);
+
+	tool_run(&tool, 0, "kvm_mem reclaim --json --idle 0.1 --once");
+	TEST_ASSERT(!tool_sum(&tool, "swapped_bytes"), "It was paged out: %s", tool.output);
+	tool_expect(&tool, "Firecracker's diff snapshots");
+
+	tool_run(&tool, 0, "kvm_mem reclaim --json --idle 0.1 --once micro");
+	TEST_ASSERT(tool_sum(&tool, "swapped_bytes"), "It was left alone: %s", tool.output);
+}
+
+static void test_stopped(const void *unused)
+{
+	pid_t web = start_vm("-name", "web"), db;
+
+	tool_run(&tool, 1, "kvm_mem --json db web");
+	tool_expect(&tool, "no such VM: 'db'");
+	TEST_ASSERT_EQ(tool_sum(&tool, "pid"), web);
+
+	tool_start(&tool, "exec kvm_mem reclaim --json --idle 0.2 db web");
+	tool_read_line(&tool);
+	tool_expect(&tool, "Waiting for it to start");
+	tool_read_line(&tool);
+	TEST_ASSERT_EQ(tool_sum(&tool, "pid"), web);
+
+	db = start_vm("-name", "db");
+	do {
+		tool_read_line(&tool);
+	} while (tool_sum(&tool, "pid") != web + db);
+	tool_kill(&tool);
+}
+
+/* Those that take long are only parsed: there is no VM to watch. */
+static void test_units(const void *unused)
+{
+	static const char * const arguments[] = {
+		"-i 1min -r 100MB", "-i 1d -r 100MiB", "-i '2 Hours' -r 1.5g/s",
+		"-i ' 5m\r' -a '20 %' -f 2GiB", "-i 90sec -a 1T -f 0",
+	};
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(arguments); i++)
+		tool_run(&tool, 0, "kvm_mem reclaim --once %s", arguments[i]);
+
+	start_vm("-name", "web");
+	tool_run(&tool, 0, "kvm_mem wss --json --seconds 200ms");
+	TEST_ASSERT(tool_sum(&tool, "window_seconds") < 10, "%s", tool.output);
+}
+
+static void test_output(const void *unused)
+{
+	start_vm("-name", "web");
+	tool_run(&tool, 0, "set -e; mkdir /tmp/$$; cd /tmp/$$; ln -s /proc/self/fd/1 stdout\n"
+		 "echo old >log; kvm_mem metrics -o stdout >>log; [ -L stdout ]; cat log");
+	tool_expect(&tool, "old\n# HELP");
+
+	tool_run(&tool, 0, "set -e; mkdir /tmp/$$; cd /tmp/$$; echo old >file; ln -s file link\n"
+		 "kvm_mem metrics -o link && exit 1; [ -L link -a $(cat file) = old ]");
+	tool_expect(&tool, "it is a symbolic link");
 }
 
 static void test_advice(const void *unused)
@@ -114,7 +224,8 @@ static void expect_error(const char *command, const char *cause)
 
 static void test_errors(const void *unused)
 {
-	static const char * const numbers[] = { "0", "-1", "1x", "1e3", "nan", "0x10", "", "9999h" };
+	static const char * const numbers[] = { "0", "-1", "1x", "1e3", "nan", "0x10", "", "9999h", "1,5",
+						"1 2", "1m30s" };
 	int i;
 
 	start_vm("-name", "web");
@@ -124,7 +235,11 @@ static void test_errors(const void *unused)
 	expect_error("kvm_mem reclaim", "needs --idle");
 	expect_error("kvm_mem reclaim --idle 1 --rate 5", "--rate takes");
 	expect_error("kvm_mem reclaim --idle 1 --max-pressure 101", "--max-pressure takes");
-	expect_error("kvm_mem metrics -o /nosuch/m.prom", "cannot write /nosuch/m.prom");
+	expect_error("kvm_mem reclaim --idle 1 --available 20", "--available takes");
+	expect_error("kvm_mem reclaim --idle 1 --floor 120%", "--floor takes");
+	expect_error("kvm_mem restore", "needs the PID or the name");
+	expect_error("kvm_mem metrics -s 1d -o /nosuch/m.prom", "cannot write /nosuch/m.prom");
+	expect_error("kvm_mem reclaim -i 1d --metrics /nosuch/m", "cannot write /nosuch/m");
 	expect_error("kvm_mem metrics -o /dev/null", "not a regular file");
 	for (i = 0; i < ARRAY_SIZE(numbers); i++)
 		expect_error(strdup_printf("kvm_mem wss --seconds='%s'", numbers[i]),
@@ -134,6 +249,8 @@ static void test_errors(const void *unused)
 		     "no swap");
 	expect_error("d=/sys/kernel/mm/page_idle; mount -t tmpfs none $d; kvm_mem wss; s=$?; umount $d; exit $s",
 		     "CONFIG_IDLE_PAGE_TRACKING");
+	expect_error("mkdir -p /run; mount -t tmpfs -o ro none /run; kvm_mem wss; s=$?; umount /run; exit $s",
+		     "/run/kvm_mem: Read-only file system");
 
 	stop_vms();
 	TEST_ASSERT(!setuid(65534), "setuid() failed");
@@ -143,11 +260,21 @@ static void test_errors(const void *unused)
 static void test_exit(const void *unused)
 {
 	start_vm("-name", "web");
-	tool_start(&tool, "kvm_mem wss --json --seconds 2");
-	sleep(1);
+	tool_start(&tool, "exec kvm_mem wss --json --seconds 0.5");
+	tool_pause(&tool);
 	stop_vms();
+	tool_resume(&tool);
 	tool_finish(&tool);
 	TEST_ASSERT(!tool.status && strstr(tool.output, "\"vms\":[]"), "%s", tool.output);
+
+	start_vm("-name", "db");
+	start_vm("-name", "web");
+	tool_start(&tool, "exec kvm_mem wss --seconds 0.5 web");
+	tool_pause(&tool);
+	stop_last_vm();
+	tool_resume(&tool);
+	tool_finish(&tool);
+	tool_expect(&tool, "The VMs that were named have ended.");
 }
 
 /* Use up PIDs until the next one follows @pid. They wrap around to 300. */
@@ -174,12 +301,13 @@ static void test_reused_pid(const void *unused)
 	skip_to(pid++);
 	TEST_ASSERT_EQ(start_vm("-name", "web"), pid);
 
-	tool_start(&tool, "kvm_mem reclaim --json --idle 4 %d", pid);
-	sleep(1);
+	tool_start(&tool, "exec kvm_mem reclaim --json --idle 0.5 %d", pid);
+	tool_pause(&tool);
 	stop_vms();
 	skip_to(pid - 1);
 	TEST_ASSERT_EQ(start_vm("-name", "web"), pid);
 
+	tool_resume(&tool);
 	tool_finish(&tool);
 	TEST_ASSERT(!tool.status && !strstr(tool.output, "\"pid\""), "%s", tool.output);
 }
@@ -193,13 +321,13 @@ static void test_lockdown(void)
 	tool_expect(&tool, "lockdown closes debugfs");
 
 	tool_run(&tool, 0, "kvm_mem reclaim --json --idle 0.5 --once web");
-	TEST_ASSERT(tool_sum(&tool, "reclaimed_bytes"), "Nothing was taken: %s", tool.output);
+	TEST_ASSERT(tool_sum(&tool, "swapped_bytes"), "Nothing was taken: %s", tool.output);
 }
 
 int main(int argc, char *argv[])
 {
-	if (!strcmp(argv[0], "vmm"))
-		return be_vmm();
+	if (strstr(argv[0], "vmm"))
+		return be_vmm(argc == 3 && !strcmp(argv[2], "leaderless"));
 
 	if (argc == 2 && !strcmp(argv[1], "--lockdown")) {
 		test_lockdown();
@@ -207,6 +335,11 @@ int main(int argc, char *argv[])
 	}
 
 	aging_add_case(test_select, NULL, "select");
+	aging_add_case(test_vmms, NULL, "vmms");
+	aging_add_case(test_firecracker, NULL, "firecracker");
+	aging_add_case(test_stopped, NULL, "stopped");
+	aging_add_case(test_units, NULL, "units");
+	aging_add_case(test_output, NULL, "output");
 	aging_add_case(test_advice, NULL, "advice");
 	aging_add_case(test_names, NULL, "names");
 	aging_add_case(test_errors, NULL, "errors");
