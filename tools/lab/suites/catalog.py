@@ -51,7 +51,7 @@ def _field(name: str, glob: str, **fields: Any) -> Test:
 
 
 def _tool(name: str, program: str, arguments: str = "", host: Host = _ZRAM, **fields: Any) -> Test:
-    return Test(f"kvm_mem_{name}", f"{program} {arguments}", (f"lab/stress/{program}", "kvm_mem"),
+    return Test(f"kvm_mem_{name}", f"{program} {arguments}", (f"lab/tests/{program}", "kvm_mem"),
                 host=host, **fields)
 
 

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "page_util.h"
-#include "scenario.h"
+#include "../../lib/scenario.h"
 #include "tool_guest.h"
 
 struct tool_guest guest;

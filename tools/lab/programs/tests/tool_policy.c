@@ -14,7 +14,7 @@
 #include "page_util.h"
 #include "../lib/host.h"
 #include "../lib/knob.h"
-#include "lib/scenario.h"
+#include "../lib/scenario.h"
 #include "lib/tool_guest.h"
 
 #define WSS		"wss --json --seconds 0.5"
