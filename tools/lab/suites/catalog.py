@@ -162,6 +162,7 @@ TESTS = (
           host=_SLOW_DISK),
     _tool("memory", "tool_memory", tap=True, seconds=600, where=_TOOL,
           on_debug="memory/base"),
+    _tool("huge", "tool_huge", tap=True, seconds=400, where=_TOOL_DEFAULT),
     _tool("policy", "tool_policy", tap=True, seconds=400, where=_TOOL_X86, check=promtool.check,
           host=replace(_ZRAM, append="psi=1")),
     _tool("limits", "tool_limits", tap=True, seconds=400, where=_TOOL_X86),

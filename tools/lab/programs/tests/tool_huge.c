@@ -3,13 +3,12 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "../lib/huge.h"
 #include "../lib/knob.h"
 #include "lib/tool_guest.h"
 
 #define WSS		"wss --json --seconds 0.5"
 #define RECLAIM		"reclaim --json --idle 0.5"
-
-#define KPF_WATCHED	43
 
 /* The groups. STRAY is the one access in a hundred that goes anywhere. */
 enum { DENSE, SCATTERED, STRAY, COLD };
@@ -25,7 +24,7 @@ static void start_mixed(long flags)
 	struct kvm_random_state random = new_kvm_random_state(1);
 	int page, i, strays;
 
-	AGING_REQUIRE(knob_exists("/proc/kpagewatch"), "needs /proc/kpagewatch");
+	huge_enable();
 	guest_start(GUEST_THP | flags);
 	TEST_ASSERT_EQ((int)guest_huge(ALL_GROUPS), 100);
 
@@ -44,6 +43,11 @@ static void start_mixed(long flags)
 		if (guest.groups[page] == COLD)
 			guest.groups[page] = STRAY;
 	}
+}
+
+static long nr_watched(void)
+{
+	return huge_count(guest.mem, guest.size, HUGE_WATCHED);
 }
 
 static void expect_true_figure(struct tool *run)
@@ -75,7 +79,7 @@ static void test_mixed(const void *flags)
 	tool_start(&tool, KVM_MEM(WSS));
 	guest_window(&tool, USED);
 	expect_true_figure(&tool);
-	TEST_ASSERT(guest_huge(ALL_GROUPS) == 100 && !guest_count_flag(KPF_WATCHED),
+	TEST_ASSERT(guest_huge(ALL_GROUPS) == 100 && !nr_watched(),
 		    "Measuring has left a trace");
 
 	tool_start(&tool, KVM_MEM(RECLAIM " --once"));
@@ -89,10 +93,10 @@ static void test_killed(const void *unused)
 	start_mixed(0);
 	tool_start(&tool, KVM_MEM("wss --seconds 100"));
 	tool_pause(&tool);
-	TEST_ASSERT_EQ(guest_count_flag(KPF_WATCHED), guest.nr_pages);
+	TEST_ASSERT_EQ(nr_watched(), guest.nr_pages / guest.folio_pages);
 
 	tool_kill(&tool);
-	TEST_ASSERT(guest_huge(ALL_GROUPS) == 100 && !guest_count_flag(KPF_WATCHED),
+	TEST_ASSERT(guest_huge(ALL_GROUPS) == 100 && !nr_watched(),
 		    "Measuring has left a trace");
 }
 
@@ -100,7 +104,7 @@ static void expect_unwatched(const char *options)
 {
 	tool_start(&tool, KVM_MEM(RECLAIM " --once %s"), options);
 	tool_pause(&tool);
-	TEST_ASSERT(!guest_count_flag(KPF_WATCHED), "It watches with %s", options);
+	TEST_ASSERT(!nr_watched(), "It watches with %s", options);
 	tool_kill(&tool);
 }
 
@@ -115,7 +119,7 @@ static void test_thrift(const void *unused)
 	tool_start(&tool, KVM_MEM(RECLAIM));
 	guest_round(&tool, USED);
 	tool_pause(&tool);
-	TEST_ASSERT(guest_huge(BIT(DENSE)) == 100 && !guest_count_flag(KPF_WATCHED),
+	TEST_ASSERT(guest_huge(BIT(DENSE)) == 100 && !nr_watched(),
 		    "Dense huge pages are watched again");
 	tool_kill(&tool);
 }
@@ -158,10 +162,14 @@ static void *spin(void *unused)
 	return NULL;
 }
 
-/* A vCPU that never exits keeps a few huge pages in its TLB, and sets no accessed bit. */
+/*
+ * A vCPU that never exits keeps a few huge pages in its TLB, and sets no accessed bit.
+ * An emulator's TLB forgets too soon to show that, so also count the flushes.
+ */
 static void test_tlb(const void *unused)
 {
 	size_t offset, huge_size = get_trans_hugepagesz();
+	struct huge_counters before = huge_counters_read();
 	pthread_t thread;
 	long page_ins;
 
@@ -181,6 +189,7 @@ static void test_tlb(const void *unused)
 	TEST_ASSERT(knob_vmstat("pswpin") == page_ins &&
 		    guest_huge(ALL_GROUPS) == 400.0 * huge_size / guest.size,
 		    "%.1f%% is left in huge pages: %s", guest_huge(ALL_GROUPS), tool.output);
+	TEST_ASSERT_EQ(huge_counters_since(before).start, guest.size / huge_size - 4);
 }
 
 int main(int argc, char *argv[])

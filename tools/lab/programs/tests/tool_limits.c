@@ -124,14 +124,14 @@ static void test_hidden(const void *unused)
 	TEST_ASSERT_EQ((int)guest_resident(ALL_GROUPS), 100);
 }
 
-/* A third of each page does not compress. */
-static void add_noise(void)
+/* One part in @parts of each page does not compress. */
+static void add_noise(int parts)
 {
 	struct kvm_random_state random = new_kvm_random_state(1);
 	size_t offset, i;
 
 	for (offset = 0; offset < guest.size; offset += getpagesize()) {
-		for (i = sizeof(u64); i < getpagesize() / 3; i += sizeof(u32))
+		for (i = sizeof(u64); i < getpagesize() / parts; i += sizeof(u32))
 			*(u32 *)(guest.mem + offset + i) = kvm_random_u32(&random);
 	}
 }
@@ -141,7 +141,7 @@ static void test_gain(const void *flags)
 	long rise, reclaimed, page_ins;
 
 	guest_start((long)flags);
-	add_noise();
+	add_noise(3);
 	steady_available();
 
 	rise = -available();
@@ -163,6 +163,17 @@ static void test_gain(const void *flags)
 	tool_run(&tool, 0, KVM_MEM("restore"));
 	TEST_ASSERT_EQ((int)guest_resident(ALL_GROUPS), 100);
 	guest_read(ALL_GROUPS);
+}
+
+static void test_incompressible(const void *unused)
+{
+	guest_start(0);
+	add_noise(1);
+
+	tool_run(&tool, 0, KVM_MEM(RECLAIM));
+	tool_expect(&tool, "hardly compresses");
+	TEST_ASSERT(tool_sum(&tool, "reclaimed_bytes") < guest.size / 32 &&
+		    guest_resident(ALL_GROUPS) >= 50, "It has gone on in vain: %s", tool.output);
 }
 
 static void test_available(const void *unused)
@@ -231,6 +242,7 @@ int main(int argc, char *argv[])
 	aging_add_case(test_available, NULL, "any_swap/available");
 	aging_add_case(test_swap_max, (void *)0, "zram/swap_forbidden");
 	aging_add_case(test_swap_max, (void *)1, "zram/swap_limited");
+	aging_add_case(test_incompressible, NULL, "zram/incompressible");
 	aging_add_case(test_no_swap, NULL, "zram/no_swap");
 	aging_add_case(test_hidden, NULL, "zram/hidden");
 	aging_add_case(test_floor, NULL, "zram/floor");

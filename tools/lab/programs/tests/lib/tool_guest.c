@@ -122,14 +122,3 @@ double guest_huge(int mask)
 	free(entries);
 	return 100.0 * nr / guest_count(mask);
 }
-
-int guest_count_flag(int flag)
-{
-	u64 *entries = read_entries();
-	int page, nr = 0;
-
-	for (page = 0; page < guest.nr_pages; page += guest.folio_pages)
-		nr += page_has_flag(entries[page], flag) * guest.folio_pages;
-	free(entries);
-	return nr;
-}

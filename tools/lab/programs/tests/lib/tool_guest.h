@@ -44,7 +44,4 @@ int guest_count(int mask);
 double guest_resident(int mask);
 double guest_huge(int mask);
 
-/* How many of its pages have a bit of /proc/kpageflags. */
-int guest_count_flag(int flag);
-
 #endif /* LAB_TOOL_GUEST_H */
