@@ -3,6 +3,8 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from ..build import tool, userspace
@@ -10,32 +12,47 @@ from ..core import variables as v
 from ..core.platforms import Arch, Mode
 from ..core.settings import Settings
 from ..measure import runner
-from ..measure.agents import AgentTables
+from ..measure.agents import CUTS, AgentTables, down_by
 from ..measure.cases import SERIES, Boot, Case
 from . import kit, workloads
 
 _SECONDS = 45
 _REQUESTS = 150   # a second
+# An idle vCPU that polls would count as CPU time.
+_ARGUMENTS = "psi=1 kvm.halt_poll_ns=0"
 
+_GOAL = 'goal=$(($(cat "$memcg/memory.current") / 100 * (100 - {}))); '
 # It runs the other commands first, so each is shown to work with QEMU in libvirt's cgroups.
 _KVM_MEM = ("kvm_mem status guest >&2; kvm_mem metrics guest >/dev/null; "
-            "kvm_mem wss --seconds 0.1 guest >&2; exec kvm_mem reclaim --idle {} guest >&2")
+            "exec kvm_mem reclaim --log --idle 3 guest >&2")
+_KVM_MEM_TO_GOAL = _GOAL + 'echo $goal >"$memcg/memory.low"; ' + _KVM_MEM
+_LOOP = _GOAL + ('while sleep 1; do over=$(($(cat "$memcg/memory.current") - goal)); '
+                 '[ $over -le 0 ] || echo $over >"$memcg/memory.reclaim" || true; done')
 # Its watermarks would keep it asleep on a host with so much free memory.
-_DAMON = ("cd /sys/module/damon_reclaim/parameters; echo {}000000 >min_age; "
+_DAMON = ("cd /sys/module/damon_reclaim/parameters; echo 3000000 >min_age; "
           "echo 1000 >wmarks_high; echo 1000 >wmarks_mid; echo 0 >wmarks_low; echo Y >enabled; "
           "cat kdamond_pid >$own/cgroup.procs; exec sleep 1000")
-_LOOP = ('goal=$(($(cat "$memcg/memory.current") / 100 * (100 - {}))); while sleep 1; do '
-         'over=$(($(cat "$memcg/memory.current") - goal)); '
-         '[ $over -le 0 ] || echo $over >"$memcg/memory.reclaim" || true; done')
-_AGENTS = {"none": ("exec sleep 1000", "", [0]),
-           "kvm_mem": (_KVM_MEM, "idle for {} s", [1, 3, 9]),
-           "DAMON_RECLAIM": (_DAMON, "idle for {} s", [1, 3, 9]),
-           "memory.reclaim": (_LOOP, "down by {}%", [30, 45, 60, 75])}
+
+
+@dataclass(frozen=True)
+class _Agent:
+    name: str
+    setting: str
+    script: str
+    most_rounds: int | None = None   # where no goal rests on its slowdown
+
+
+_AGENTS = (
+    _Agent("none", "", ""),
+    *(_Agent("kvm_mem", down_by(cut), _KVM_MEM_TO_GOAL.format(cut)) for cut in CUTS),
+    _Agent("kvm_mem", "all that is idle", _KVM_MEM, 1),
+    *(_Agent("memory.reclaim", down_by(cut), _LOOP.format(cut), 2) for cut in CUTS),
+    _Agent("DAMON_RECLAIM", "all that is idle", _DAMON, 1))
 
 
 class Agents(AgentTables):
     program = "agents"
-    variables = (v.KIT, v.T)
+    variables = (v.KIT, v.T, v.RUNS)
 
     def files(self, arch: Arch) -> list[Path]:
         return [*sorted(kit.get(self.settings, arch).iterdir()),
@@ -47,12 +64,16 @@ class Agents(AgentTables):
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         load = workloads.small_memcached(arch)
         work = f"{load.work.rpartition(' ')[0]} {_REQUESTS}"
-        for agent, (script, setting, values) in _AGENTS.items():
-            for value in values:
-                yield Case(SERIES, {"agent": agent, "setting": setting.format(value)}, shlex.join([
-                    "agents", str(_SECONDS), "1", script.format(value), load.prepare, work,
-                    *workloads.qemu(load, arch, Path("/bin")), "-name", "guest=guest"]),
-                    Boot((f"echo never >{workloads.THP}",), 1024, "psi=1", name=agent), seconds=40)
+        qemu = [*workloads.qemu(load, arch, Path("/bin")), "-name", "guest=guest"]
+        for number, thp, agent in product(range(1, self.settings[v.RUNS] + 1), (False, True),
+                                          _AGENTS):
+            if agent.most_rounds and number > agent.most_rounds:
+                continue
+            setup = f"echo {replace(load, thp=thp).thp_setting} >{workloads.THP}"
+            yield Case(SERIES, {"agent": agent.name, "setting": agent.setting, "thp": thp},
+                       shlex.join(["agents", str(_SECONDS), str(number), agent.script,
+                                   load.prepare, work, *qemu]),
+                       Boot((setup,), 1024, _ARGUMENTS), round=number, seconds=15)
 
 
 def main(settings: Settings) -> int:

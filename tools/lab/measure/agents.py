@@ -1,43 +1,97 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The table and the plot of make agents. bench/ takes its samples."""
+"""The goals, the table and the plot of make agents. bench/ takes its samples."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from statistics import median
 
-from . import plot
-from .store import Run
-from .study import Study
+from . import plot, stats
+from .store import Figures, Run
+from .study import Goal, Share, Study
 from .tables import Table, code, number, text
 
+# By how many percent the agents that take a target shrink the guest. kvm_mem stops a little
+# short of its target, and has to save 30% with the first.
+CUTS = (33, 53)
 
-def _rows(run: Run) -> Iterator[tuple[str, str, list[float]]]:
-    """Each agent and setting, with the median of each figure over the rounds."""
-    alone = run.rounds("series", agent="none", setting="")
-    for agent, setting in dict.fromkeys((case["agent"], case["setting"])
-                                        for case in run.cases("series")):
-        rounds = [(100 - 100 * each["held_mib"] / none["held_mib"], each["page_ins"],
-                   100 * each["guest_ms"] / none["guest_ms"] - 100, each["agent_ms"])
-                  for each, none in zip(run.rounds("series", agent=agent, setting=setting), alone)]
-        if agent != "none":
-            yield agent, setting, [median(column) for column in zip(*rounds)]
+
+def down_by(cut: int) -> str:
+    return f"down by {cut}%"
+
+
+@dataclass(frozen=True)
+class _Row:
+    """An agent and its setting: the medians over its rounds, each set against no agent's."""
+
+    agent: str
+    setting: str
+    thp: bool
+    rounds: int
+    saved: float
+    page_ins: float
+    slowdown: stats.Estimate
+    agent_ms: float
+
+    def cells(self) -> list[str]:
+        spread = f"{self.slowdown.low:.1f} to {self.slowdown.high:.1f}" if self.rounds > 1 else ""
+        return [code(self.agent), text(self.setting), "on" if self.thp else "off",
+                number(self.rounds), f"{self.saved:.1f}%", number(self.page_ins),
+                f"{self.slowdown.value:.1f}%", spread, number(self.agent_ms)]
+
+
+def _alone(run: Run, case: dict[str, object]) -> list[Figures]:
+    return run.rounds("series", **{**case, "agent": "none", "setting": ""})
+
+
+def _rows(run: Run) -> list[_Row]:
+    """Older runs had THP off, and no parameter for it."""
+    cases = {tuple(sorted(case.items())): case for case in run.cases("series")}
+    rows = []
+    for case in cases.values():
+        if case["agent"] == "none":
+            continue
+        pairs = list(zip(run.rounds("series", **case), _alone(run, case)))
+        rows.append(_Row(
+            case["agent"], case["setting"], case.get("thp", False), len(pairs),
+            median(100 - 100 * each["held_mib"] / none["held_mib"] for each, none in pairs),
+            median(each["page_ins"] for each, _ in pairs),
+            stats.middle([100 * each["guest_ms"] / none["guest_ms"] - 100 for each, none in pairs]),
+            median(each["agent_ms"] for each, _ in pairs)))
+    return rows
 
 
 class AgentTables(Study):
     name = "agents"
+    unit = f"With `kvm_mem` {down_by(CUTS[0])}, and for `kvm_mem wss` in MiB:"
+
+    def goals(self, run: Run) -> Iterator[Goal]:
+        for row in _rows(run):
+            if (row.agent, row.setting) == ("kvm_mem", down_by(CUTS[0])):
+                thp = "THP on" if row.thp else "THP off"
+                yield Share(f"memory held, {thp}", math.nan, 100 - row.saved, 70)
+                yield Share(f"slowdown at worst, {thp}", math.nan, row.slowdown.high, 2)
+
+        if {"agent": "none", "setting": "", "thp": True} in run.cases("series"):
+            off, on = (run.median("series", "wss_mib", agent="none", setting="", thp=thp)
+                       for thp in (False, True))
+            yield Goal("working set, THP on", math.nan, on, 1.25, ("THP off", off))
 
     def tables(self, run: Run) -> dict[str, Table]:
-        alone = run.find("series", agent="none", setting="")
+        alone = _alone(run, run.cases("series")[0])
         return {"savings": Table(
-            f"Left alone, the guest holds {number(alone['held_mib'])} MiB and takes "
-            f"{number(alone['guest_ms'])} ms of CPU. The median round:",
-            ("agent", "setting", "memory saved", "page-ins", "slowdown", "agent's CPU, ms"),
-            [[code(agent), text(setting), f"{saved:.1f}%", number(page_ins), f"{slower:.1f}%",
-              number(cpu)] for agent, setting, (saved, page_ins, slower, cpu) in _rows(run)], 2)}
+            f"Left alone with THP off, the guest holds "
+            f"{number(median(each['held_mib'] for each in alone))} MiB and takes "
+            f"{number(median(each['guest_ms'] for each in alone))} ms of CPU. The median round:",
+            ("agent", "setting", "THP", "rounds", "memory saved", "page-ins", "slowdown",
+             "its interval", "agent's CPU, ms"),
+            [row.cells() for row in _rows(run)], 3)}
 
     def plots(self, run: Run) -> dict[str, str]:
         lines: dict[str, list[tuple[float, float]]] = {}
-        for agent, _, (saved, page_ins, *_) in _rows(run):
-            lines.setdefault(agent, []).append((round(saved), page_ins))
+        for row in _rows(run):
+            name = f"{row.agent}, THP" if row.thp else row.agent
+            lines.setdefault(name, []).append((round(row.saved), row.page_ins))
         return {"plot": plot.lines(
             f"memcached on {run.arch.name}, emulated", "memory saved, %", "page-ins",
             {name: sorted(line) for name, line in lines.items()})}

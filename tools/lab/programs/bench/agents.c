@@ -4,7 +4,8 @@
  * from it. QEMU has the cgroups that libvirt would give it.
  *
  * The first third lets the agent settle. The slowdown is the growth of QEMU's CPU
- * time for the same requests, and includes zram's decompression.
+ * time for the same requests, and includes zram's decompression. If AGENT is empty
+ * there is none, and kvm_mem measures the guest's working set afterwards.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -14,12 +15,15 @@
 #include "kvm_util.h"
 #include "../lib/child.h"
 #include "../lib/host.h"
+#include "../lib/tool.h"
 
 #define ROOT		"/sys/fs/cgroup"
 #define SLICE		ROOT "/machine.slice"
 #define MEMCG		SLICE "/machine-qemu\\x2d1\\x2dguest.scope"
 #define EMULATOR	MEMCG "/libvirt/emulator"
 #define AGENT		ROOT "/agent"
+
+#define WSS_SECONDS	3
 
 static const char * const cgroups[] = { SLICE, MEMCG, MEMCG "/libvirt", EMULATOR, AGENT };
 
@@ -36,13 +40,36 @@ static struct counts count(void)
 	};
 }
 
+static void work_for_a_second(struct child *guest, const char *work, int second, int seed)
+{
+	u64 start = host_now();
+
+	child_ask(guest, strdup_printf("%s %d", work, second), seed);
+	child_answer(guest);
+	host_sleep_until(start + 1000000000UL);
+}
+
+static long working_set(struct child *guest, const char *work, int seed)
+{
+	static struct tool tool;
+	int i;
+
+	tool_start(&tool, "exec kvm_mem wss --json --seconds %d guest", WSS_SECONDS);
+	tool_pause(&tool);
+	for (i = 0; i < WSS_SECONDS; i++)
+		work_for_a_second(guest, work, i, seed);
+	tool_resume(&tool);
+	tool_finish(&tool);
+	return tool_sum(&tool, "working_set_bytes");
+}
+
 int main(int argc, char *argv[])
 {
 	struct counts first = {}, last;
 	struct child guest, agent;
+	char *script;
 	int i, seconds, seed;
-	long held = 0;
-	u64 start;
+	long held = 0, used = 0;
 
 	if (argc < 7) {
 		fprintf(stderr, "usage: %s SECONDS SEED AGENT PREPARE WORK QEMU...\n", argv[0]);
@@ -61,29 +88,30 @@ int main(int argc, char *argv[])
 	child_ask(&guest, argv[4], seed);
 	child_answer(&guest);
 
+	script = *argv[3] ? argv[3] : "exec sleep 1000";
 	setenv("memcg", MEMCG, true);
 	setenv("own", AGENT, true);
-	child_start(&agent, AGENT, (char *[]) { "/bin/sh", "-ec", argv[3], NULL });
+	child_start(&agent, AGENT, (char *[]) { "/bin/sh", "-ec", script, NULL });
 
-	/* The first third lets the agent settle. */
-	start = host_now();
 	for (i = 0; i < seconds; i++) {
 		if (i == seconds / 3) {
 			first = count();
 			held = 0;
 		}
 
-		child_ask(&guest, strdup_printf("%s %d", argv[5], i), seed);
-		child_answer(&guest);
-		host_sleep_until(start + (i + 1) * 1000000000UL);
+		work_for_a_second(&guest, argv[5], i, seed);
 		held += cg_read_long(MEMCG, "memory.current");
 	}
 	last = count();
 
 	TEST_ASSERT(!waitpid(agent.pid, NULL, WNOHANG), "The agent has stopped");
-	printf("agents: held_mib=%.2f page_ins=%ld guest_ms=%.3f agent_ms=%.3f\n",
+	if (!*argv[3])
+		used = working_set(&guest, argv[5], seed);
+
+	printf("agents: held_mib=%.2f page_ins=%ld guest_ms=%.3f agent_ms=%.3f wss_mib=%.2f\n",
 	       held / 1048576.0 / (seconds - seconds / 3), last.page_ins - first.page_ins,
-	       (last.guest_us - first.guest_us) / 1e3, (last.agent_us - first.agent_us) / 1e3);
+	       (last.guest_us - first.guest_us) / 1e3, (last.agent_us - first.agent_us) / 1e3,
+	       used / 1048576.0);
 
 	cg_write("/sys/module/damon_reclaim/parameters", "enabled", "N");
 	child_kill(&agent);
