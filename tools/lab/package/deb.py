@@ -41,6 +41,14 @@ Description: see what memory each KVM guest uses, and take back the rest
  kvm_mem measures the working sets of VMs, and pages out what they leave idle.
  Its systemd unit is installed, but not enabled.
 """
+# For each of dpkg's scripts, the action at which it calls systemctl, and with what.
+_SYSTEMCTL = {"postinst": ("configure", ["daemon-reload", f"try-restart {tool.NAME}.service"]),
+              "prerm": ("remove", [f"disable --now {tool.NAME}.service"]),
+              "postrm": ("remove", ["daemon-reload"])}
+_SCRIPT = """\
+#!/bin/sh
+[ "$1" = {action} ] && [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ] || exit 0
+"""
 
 
 def arch_of(config: str, label: Path) -> Arch:
@@ -86,6 +94,10 @@ def _package_tool(settings: Settings, arch: Arch, version: str, out: Path) -> Pa
                   f"<{settings[variables.DEBEMAIL] or 'root@localhost'}>")
     files.write(root / "DEBIAN/control", File(proc.encode(_CONTROL.format(
         version=version, arch=arch.debian, maintainer=" ".join(maintainer.split())))))
+    for name, (action, calls) in _SYSTEMCTL.items():
+        script = _SCRIPT.format(action=action) + "".join(
+            f"systemctl {call} || true\n" for call in calls)
+        files.write(root / "DEBIAN" / name, File(proc.encode(script), executable=True))
     proc.output(["gzip", "-9n", root / f"usr/share/man/man8/{tool.NAME}.8"])
     proc.output(["chmod", "-R", "go=u-w", root])
     proc.output(["dpkg-deb", "--root-owner-group", "--build", root, package])

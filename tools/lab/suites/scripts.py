@@ -32,8 +32,9 @@ figure() { echo "$result" | sed "s/.* $1=\([0-9]*\).*/\1/"; } &&
 
 
 def admin_page(settings: Settings, flavor: Flavor, mode: Mode) -> str:
-    """The commands of docs/admin.md."""
+    """The commands of docs/admin.md, for the VM that is there, with seconds for minutes."""
     page = (settings.repo / "docs/admin.md").read_text()
+    page = re.sub(r"\b\d+min\b", "1s", page).replace("web1", "$pid")
     blocks = re.findall(r"^```sh\n(.*?)^```$", page, re.M | re.S)
     # The page must leave the host as it found it, and the VM running.
     end = (f"[ $(cat {ENABLED}) = {mode.enabled:#06x} ]\n"

@@ -3,7 +3,9 @@
 
 import fnmatch
 import gzip
+import os
 import re
+import shutil
 import tempfile
 import unittest
 from pathlib import Path
@@ -36,6 +38,17 @@ class Deb(LabTest):
             self.program(name, "")
         self.config = self.home / "config"
 
+    def assert_installs_and_leaves_nothing(self, package):
+        root = self.home / "root"
+        put(root, {"var/lib/dpkg/status": ""})
+        dpkg = ["env", f"PATH={os.environ['PATH']}:/usr/sbin:/sbin", "dpkg", f"--root={root}",
+                f"--log={root}/log", "--force-not-root", "--force-script-chrootless",
+                "--force-architecture"]
+        proc.output([*dpkg, "--install", package])
+        self.assertTrue((root / "usr/bin/kvm_mem").is_file())
+        proc.output([*dpkg, "--purge", "kvm-mem"])
+        self.assertFalse((root / "usr").exists())
+
     def test_packages_the_series_with_the_users_configuration(self):
         self.config.write_text("CONFIG_X86_64=y\nCONFIG_MINE=m\nCONFIG_LRU_GEN=y\n")
         status, out, err = self.attempt("deb", f"CONFIG={self.config}", f"OUT={self.home}/out",
@@ -44,6 +57,7 @@ class Deb(LabTest):
         tool = self.home / "out/kvm-mem_7.3.8+aging2.5-1_amd64.deb"
         self.assertEqual((status, out), (0, f"{package}\n{tool}\n"), err)
         self.assertRegex(proc.output(["dpkg-deb", "-c", tool]), r"(?s)bin/kvm_mem\n.*kvm_mem.8.gz")
+        self.assert_installs_and_leaves_nothing(tool)
         self.assertIn("will lack CONFIG_LRU_GEN_SECONDARY_MMU=y", err)
         self.assertTrue(package.read_text().startswith(
             self.config.read_text() + "CONFIG_IDLE_PAGE_TRACKING=y\nint fixed;"))
@@ -70,6 +84,18 @@ class Deb(LabTest):
 
     def test_a_test_needs_a_package(self):
         self.refused("DEB=", "test-deb")
+
+
+class Unit(unittest.TestCase):
+    @unittest.skipUnless(shutil.which("systemd-analyze"), "this machine has no systemd")
+    def test_systemd_accepts_it(self):
+        text = (LAB.parent / "kvm/kvm_mem/kvm_mem.service").read_text()
+        with tempfile.TemporaryDirectory() as folder:
+            unit = Path(folder, "kvm_mem.service")
+            unit.write_text(text.replace("/usr/bin/kvm_mem", "/bin/true"))
+            status, out, err = proc.attempt(["systemd-analyze", "verify", "--man=no", unit])
+        self.assertEqual(status, 0, err)
+        self.assertNotIn("kvm_mem", out + err)
 
 
 class Reading(unittest.TestCase):
