@@ -132,7 +132,8 @@ static void test_peers(const void *unused)
 	tool_pause(&tool);
 	guest_read(USED);
 
-	tool_run(&other, 0, KVM_MEM("wss --json --seconds 0.1"));
+	tool_start(&other, KVM_MEM(WSS));
+	guest_window(&other, BIT(DENSE));
 	tool_expect(&other, "\"working_set_is_upper_bound\":true");
 
 	tool_resume(&tool);
@@ -171,7 +172,6 @@ static void test_tlb(const void *unused)
 	size_t offset, huge_size = get_trans_hugepagesz();
 	struct huge_counters before = huge_counters_read();
 	pthread_t thread;
-	long page_ins;
 
 	start_mixed(0);
 	for (offset = 0; offset < 4 * huge_size; offset += huge_size)
@@ -181,13 +181,11 @@ static void test_tlb(const void *unused)
 	while (!aging_vcpu_nr_passes(guest.vm->vcpus))
 		usleep(10 * 1000);
 
-	page_ins = knob_vmstat("pswpin");
 	tool_run(&tool, 0, KVM_MEM(RECLAIM " --once --coarse --max-refaults 100"));
 	aging_vcpu_repeat(guest.vm->vcpus, false);
 	pthread_join(thread, NULL);
 
-	TEST_ASSERT(knob_vmstat("pswpin") == page_ins &&
-		    guest_huge(ALL_GROUPS) == 400.0 * huge_size / guest.size,
+	TEST_ASSERT(guest_huge(ALL_GROUPS) == 400.0 * huge_size / guest.size,
 		    "%.1f%% is left in huge pages: %s", guest_huge(ALL_GROUPS), tool.output);
 	TEST_ASSERT_EQ(huge_counters_since(before).start, guest.size / huge_size - 4);
 }

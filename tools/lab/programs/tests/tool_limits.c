@@ -39,19 +39,6 @@ static long current_bytes(void)
 	return cg_read_long(aging_memcgs[0].path, "memory.current");
 }
 
-static long available(void)
-{
-	knob_write("/proc/sys/vm/stat_refresh", "1");
-	return knob_read_key("/proc/meminfo", "MemAvailable:") * 1024;
-}
-
-/* MemAvailable leaves out the free pages that the CPUs keep for themselves. */
-static void steady_available(void)
-{
-	knob_set("/proc/sys/vm/percpu_pagelist_high_fraction", "1000000");
-	knob_write("/proc/sys/vm/compact_memory", "1");
-}
-
 struct protection {
 	const char *file;
 	bool on_parent;
@@ -142,12 +129,12 @@ static void test_gain(const void *flags)
 
 	guest_start((long)flags);
 	add_noise(3);
-	steady_available();
+	host_drain_free_pages();
 
-	rise = -available();
+	rise = -host_available();
 	tool_start(&tool, KVM_MEM("reclaim --json --idle 0.5 --once"));
 	guest_window(&tool, 1);
-	rise += available();
+	rise += host_available();
 	reclaimed = tool_sum(&tool, "reclaimed_bytes");
 
 	ksft_print_msg("RECLAIMED is %ld KiB, and MemAvailable rose by %ld KiB\n", reclaimed / 1024,
@@ -181,16 +168,16 @@ static void test_available(const void *unused)
 	long goal;
 
 	guest_start(0);
-	steady_available();
+	host_drain_free_pages();
 
 	tool_run(&tool, 0, KVM_MEM(RECLAIM " --available 1%%"));
 	tool_expect(&tool, "the host has enough memory available");
 	TEST_ASSERT_EQ((int)guest_resident(ALL_GROUPS), 100);
 
-	goal = available() + guest.size / 4;
+	goal = host_available() + guest.size / 4;
 	tool_run(&tool, 0, KVM_MEM(RECLAIM " --available %ld"), goal);
-	ksft_print_msg("The host is %ld KiB above its goal\n", (available() - goal) / 1024);
-	TEST_ASSERT(available() >= goal - (long)guest.size / 32 && guest_resident(ALL_GROUPS) >= 60,
+	ksft_print_msg("The host is %ld KiB above its goal\n", (host_available() - goal) / 1024);
+	TEST_ASSERT(host_available() >= goal - (long)guest.size / 32 && guest_resident(ALL_GROUPS) >= 60,
 		    "%.0f%% is resident: %s", guest_resident(ALL_GROUPS), tool.output);
 }
 

@@ -253,10 +253,8 @@ static void test_longest_idle(const void *unused)
 	long available;
 
 	guest_start(0);
-	knob_set("/proc/sys/vm/percpu_pagelist_high_fraction", "1000000");
-	knob_write("/proc/sys/vm/compact_memory", "1");
-	knob_write("/proc/sys/vm/stat_refresh", "1");
-	available = knob_read_key("/proc/meminfo", "MemAvailable:") * 1024;
+	host_drain_free_pages();
+	available = host_available();
 
 	tool_start(&tool, KVM_MEM(RECLAIM " --available %ld --floor %zu"), available - SZ_8M,
 		   guest.size / 4 * 3);

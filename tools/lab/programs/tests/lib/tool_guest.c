@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "page_util.h"
+#include "../../lib/knob.h"
 #include "../../lib/scenario.h"
 #include "tool_guest.h"
 
@@ -121,4 +122,20 @@ double guest_huge(int mask)
 	}
 	free(entries);
 	return 100.0 * nr / guest_count(mask);
+}
+
+long host_available(void)
+{
+	knob_write("/proc/sys/vm/stat_refresh", "1");
+	return knob_read_key("/proc/meminfo", "MemAvailable:") * 1024;
+}
+
+/* Each refresh of the statistics frees an eighth of what a CPU has beyond its limit. */
+void host_drain_free_pages(void)
+{
+	int i;
+
+	knob_set("/proc/sys/vm/percpu_pagelist_high_fraction", "1000000");
+	for (i = 0; i < 64; i++)
+		host_available();
 }

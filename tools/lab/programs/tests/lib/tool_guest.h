@@ -44,4 +44,8 @@ int guest_count(int mask);
 double guest_resident(int mask);
 double guest_huge(int mask);
 
+/* MemAvailable, in bytes. It leaves out the free pages that CPUs keep, so drain those first. */
+long host_available(void);
+void host_drain_free_pages(void);
+
 #endif /* LAB_TOOL_GUEST_H */
