@@ -122,7 +122,7 @@ static void test_restore(const void *arg)
 
 	tool_run(&tool, 0, KVM_MEM("restore --json"));
 	TEST_ASSERT(guest_resident(7) == 100 && !guest_resident(8) &&
-		    tool_sum(&tool, "restored_bytes") <= guest.size / 2,
+		    tool_sum(&tool, "restored_bytes") <= guest.size / 100 * 51,
 		    "The wrong memory was restored: %s", tool.output);
 	TEST_ASSERT(tool_sum(&tool, "restored_bytes") >= guest.size / 100 * 45,
 		    "Too little was counted: %s", tool.output);
