@@ -55,7 +55,7 @@ def sections() -> dict[str, list[Command]]:
                      v.SPREAD, v.LIMIT, v.KIT,
                      *(each for kind in studies.values() for each in kind.variables))),
             Command("agents", "set kvm_mem beside DAMON_RECLAIM and memory.reclaim",
-                    _at("bench.agents"), (*_HOST, v.OUT, v.KIT, v.T, v.RUNS)),
+                    _at("bench.agents"), (*_HOST, v.OUT, v.KIT, v.T)),
             Command("report", "turn saved runs into tables and plots",
                     _at("measure.report"), (*_CACHE, v.OUT, v.IN, v.AGAINST))],
         "Use the series": [

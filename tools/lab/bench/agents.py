@@ -12,14 +12,14 @@ from ..core import variables as v
 from ..core.platforms import Arch, Mode
 from ..core.settings import Settings
 from ..measure import runner
-from ..measure.agents import CUTS, AgentTables, down_by
+from ..measure.agents import LARGE_CUT, SMALL_CUT, AgentTables, down_by
 from ..measure.cases import SERIES, Boot, Case
 from . import kit, workloads
 
 _SECONDS = 45
 _REQUESTS = 150   # a second
-# An idle vCPU that polls would count as CPU time.
-_ARGUMENTS = "psi=1 kvm.halt_poll_ns=0"
+# An idle vCPU that polls would count as CPU time. On tmpfs, QEMU's own code would be swapped.
+_ARGUMENTS = "psi=1 kvm.halt_poll_ns=0 rootfstype=ramfs"
 
 _GOAL = 'goal=$(($(cat "$memcg/memory.current") / 100 * (100 - {}))); '
 # It runs the other commands first, so each is shown to work with QEMU in libvirt's cgroups.
@@ -39,20 +39,24 @@ class _Agent:
     name: str
     setting: str
     script: str
-    most_rounds: int | None = None   # where no goal rests on its slowdown
+    guests: int = 1   # each has other keys, and is timed in six rounds
 
 
+_MOST_GUESTS = 2
 _AGENTS = (
-    _Agent("none", "", ""),
-    *(_Agent("kvm_mem", down_by(cut), _KVM_MEM_TO_GOAL.format(cut)) for cut in CUTS),
-    _Agent("kvm_mem", "all that is idle", _KVM_MEM, 1),
-    *(_Agent("memory.reclaim", down_by(cut), _LOOP.format(cut), 2) for cut in CUTS),
-    _Agent("DAMON_RECLAIM", "all that is idle", _DAMON, 1))
+    _Agent("none", "", "", _MOST_GUESTS),
+    _Agent("kvm_mem", down_by(SMALL_CUT), _KVM_MEM_TO_GOAL.format(SMALL_CUT), _MOST_GUESTS),
+    _Agent("kvm_mem", down_by(LARGE_CUT), _KVM_MEM_TO_GOAL.format(LARGE_CUT)),
+    _Agent("kvm_mem", "all that is idle", _KVM_MEM),
+    _Agent("memory.reclaim", down_by(SMALL_CUT), _LOOP.format(SMALL_CUT)),
+    _Agent("memory.reclaim", down_by(LARGE_CUT), _LOOP.format(LARGE_CUT)),
+    _Agent("DAMON_RECLAIM", "all that is idle", _DAMON))
 
 
 class Agents(AgentTables):
     program = "agents"
-    variables = (v.KIT, v.T, v.RUNS)
+    variables = (v.KIT, v.T)
+    eager = True
 
     def files(self, arch: Arch) -> list[Path]:
         return [*sorted(kit.get(self.settings, arch).iterdir()),
@@ -65,15 +69,14 @@ class Agents(AgentTables):
         load = workloads.small_memcached(arch)
         work = f"{load.work.rpartition(' ')[0]} {_REQUESTS}"
         qemu = [*workloads.qemu(load, arch, Path("/bin")), "-name", "guest=guest"]
-        for number, thp, agent in product(range(1, self.settings[v.RUNS] + 1), (False, True),
-                                          _AGENTS):
-            if agent.most_rounds and number > agent.most_rounds:
+        for number, thp, agent in product(range(1, _MOST_GUESTS + 1), (False, True), _AGENTS):
+            if number > agent.guests:
                 continue
             setup = f"echo {replace(load, thp=thp).thp_setting} >{workloads.THP}"
             yield Case(SERIES, {"agent": agent.name, "setting": agent.setting, "thp": thp},
                        shlex.join(["agents", str(_SECONDS), str(number), agent.script,
                                    load.prepare, work, *qemu]),
-                       Boot((setup,), 1024, _ARGUMENTS), round=number, seconds=15)
+                       Boot((setup,), 1024, _ARGUMENTS), round=number, seconds=35)
 
 
 def main(settings: Settings) -> int:

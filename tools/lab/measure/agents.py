@@ -13,7 +13,7 @@ from .tables import Table, code, number, text
 
 # By how many percent the agents that take a target shrink the guest. kvm_mem stops a little
 # short of its target, and has to save 30% with the first.
-CUTS = (33, 53)
+SMALL_CUT, LARGE_CUT = 33, 53
 
 
 def down_by(cut: int) -> str:
@@ -22,7 +22,7 @@ def down_by(cut: int) -> str:
 
 @dataclass(frozen=True)
 class _Row:
-    """An agent and its setting: the medians over its rounds, each set against no agent's."""
+    """An agent and its setting: medians, of each guest set against its twin with no agent."""
 
     agent: str
     setting: str
@@ -44,6 +44,12 @@ def _alone(run: Run, case: dict[str, object]) -> list[Figures]:
     return run.rounds("series", **{**case, "agent": "none", "setting": ""})
 
 
+def _slowdowns(each: Figures, none: Figures) -> list[float]:
+    """In percent, for each round. Older runs timed only the whole."""
+    rounds = [name for name in each if name.startswith("round_")] or ["guest_ms"]
+    return [100 * each[name] / none[name] - 100 for name in rounds]
+
+
 def _rows(run: Run) -> list[_Row]:
     """Older runs had THP off, and no parameter for it."""
     cases = {tuple(sorted(case.items())): case for case in run.cases("series")}
@@ -52,22 +58,23 @@ def _rows(run: Run) -> list[_Row]:
         if case["agent"] == "none":
             continue
         pairs = list(zip(run.rounds("series", **case), _alone(run, case)))
+        slowdowns = [percent for pair in pairs for percent in _slowdowns(*pair)]
         rows.append(_Row(
-            case["agent"], case["setting"], case.get("thp", False), len(pairs),
+            case["agent"], case["setting"], case.get("thp", False), len(slowdowns),
             median(100 - 100 * each["held_mib"] / none["held_mib"] for each, none in pairs),
             median(each["page_ins"] for each, _ in pairs),
-            stats.middle([100 * each["guest_ms"] / none["guest_ms"] - 100 for each, none in pairs]),
+            stats.middle(slowdowns),
             median(each["agent_ms"] for each, _ in pairs)))
     return rows
 
 
 class AgentTables(Study):
     name = "agents"
-    unit = f"With `kvm_mem` {down_by(CUTS[0])}, and for `kvm_mem wss` in MiB:"
+    unit = f"With `kvm_mem` {down_by(SMALL_CUT)}, and for `kvm_mem wss` in MiB:"
 
     def goals(self, run: Run) -> Iterator[Goal]:
         for row in _rows(run):
-            if (row.agent, row.setting) == ("kvm_mem", down_by(CUTS[0])):
+            if (row.agent, row.setting) == ("kvm_mem", down_by(SMALL_CUT)):
                 thp = "THP on" if row.thp else "THP off"
                 yield Share(f"memory held, {thp}", math.nan, 100 - row.saved, 70)
                 yield Share(f"slowdown at worst, {thp}", math.nan, row.slowdown.high, 2)
@@ -82,9 +89,9 @@ class AgentTables(Study):
         return {"savings": Table(
             f"Left alone with THP off, the guest holds "
             f"{number(median(each['held_mib'] for each in alone))} MiB and takes "
-            f"{number(median(each['guest_ms'] for each in alone))} ms of CPU. The median round:",
+            f"{number(median(each['guest_ms'] for each in alone))} ms of CPU. Medians:",
             ("agent", "setting", "THP", "rounds", "memory saved", "page-ins", "slowdown",
-             "its interval", "agent's CPU, ms"),
+             "95% interval", "agent's CPU, ms"),
             [row.cells() for row in _rows(run)], 3)}
 
     def plots(self, run: Run) -> dict[str, str]:

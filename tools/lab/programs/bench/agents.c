@@ -3,9 +3,10 @@
  * A Linux guest under no limit works once a second, while an agent takes memory
  * from it. QEMU has the cgroups that libvirt would give it.
  *
- * The first third lets the agent settle. The slowdown is the growth of QEMU's CPU
- * time for the same requests, and includes zram's decompression. If AGENT is empty
- * there is none, and kvm_mem measures the guest's working set afterwards.
+ * The first third lets the agent settle, and the rest is timed in rounds. The
+ * slowdown is the growth of QEMU's CPU time for the same requests, and includes
+ * zram's decompression. If AGENT is empty there is none, and kvm_mem measures the
+ * guest's working set afterwards.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@
 #define AGENT		ROOT "/agent"
 
 #define WSS_SECONDS	3
+#define NR_ROUNDS	6
 
 static const char * const cgroups[] = { SLICE, MEMCG, MEMCG "/libvirt", EMULATOR, AGENT };
 
@@ -38,6 +40,19 @@ static struct counts count(void)
 		cg_read_key_long(MEMCG, "cpu.stat", "usage_usec "),
 		cg_read_key_long(AGENT, "cpu.stat", "usage_usec "),
 	};
+}
+
+static void print_counts(const struct counts *counts)
+{
+	const struct counts *first = counts, *last = counts + NR_ROUNDS;
+	int round;
+
+	printf(" page_ins=%ld guest_ms=%.3f agent_ms=%.3f", last->page_ins - first->page_ins,
+	       (last->guest_us - first->guest_us) / 1e3, (last->agent_us - first->agent_us) / 1e3);
+	for (round = 1; round <= NR_ROUNDS; round++)
+		printf(" round_%d_ms=%.3f", round,
+		       (counts[round].guest_us - counts[round - 1].guest_us) / 1e3);
+	printf("\n");
 }
 
 static void work_for_a_second(struct child *guest, const char *work, int second, int seed)
@@ -65,10 +80,10 @@ static long working_set(struct child *guest, const char *work, int seed)
 
 int main(int argc, char *argv[])
 {
-	struct counts first = {}, last;
+	struct counts counts[NR_ROUNDS + 1];
 	struct child guest, agent;
 	char *script;
-	int i, seconds, seed;
+	int i, round, second, seconds, round_seconds, seed;
 	long held = 0, used = 0;
 
 	if (argc < 7) {
@@ -76,6 +91,8 @@ int main(int argc, char *argv[])
 		return KSFT_FAIL;
 	}
 	seconds = atoi_positive("The number of seconds", argv[1]);
+	round_seconds = seconds * 2 / 3 / NR_ROUNDS;
+	TEST_ASSERT(round_seconds, "That is too few seconds for %d rounds", NR_ROUNDS);
 	seed = atoi_positive("The seed", argv[2]);
 
 	for (i = 0; i < ARRAY_SIZE(cgroups); i++)
@@ -93,25 +110,25 @@ int main(int argc, char *argv[])
 	setenv("own", AGENT, true);
 	child_start(&agent, AGENT, (char *[]) { "/bin/sh", "-ec", script, NULL });
 
-	for (i = 0; i < seconds; i++) {
-		if (i == seconds / 3) {
-			first = count();
-			held = 0;
-		}
+	for (second = 0; second < seconds - NR_ROUNDS * round_seconds; second++)
+		work_for_a_second(&guest, argv[5], second, seed);
 
-		work_for_a_second(&guest, argv[5], i, seed);
-		held += cg_read_long(MEMCG, "memory.current");
+	counts[0] = count();
+	for (round = 1; round <= NR_ROUNDS; round++) {
+		for (i = 0; i < round_seconds; i++) {
+			work_for_a_second(&guest, argv[5], second++, seed);
+			held += cg_read_long(MEMCG, "memory.current");
+		}
+		counts[round] = count();
 	}
-	last = count();
 
 	TEST_ASSERT(!waitpid(agent.pid, NULL, WNOHANG), "The agent has stopped");
 	if (!*argv[3])
 		used = working_set(&guest, argv[5], seed);
 
-	printf("agents: held_mib=%.2f page_ins=%ld guest_ms=%.3f agent_ms=%.3f wss_mib=%.2f\n",
-	       held / 1048576.0 / (seconds - seconds / 3), last.page_ins - first.page_ins,
-	       (last.guest_us - first.guest_us) / 1e3, (last.agent_us - first.agent_us) / 1e3,
+	printf("agents: held_mib=%.2f wss_mib=%.2f", held / 1048576.0 / NR_ROUNDS / round_seconds,
 	       used / 1048576.0);
+	print_counts(counts);
 
 	cg_write("/sys/module/damon_reclaim/parameters", "enabled", "N");
 	child_kill(&agent);
