@@ -6,6 +6,7 @@ srctree := $(or $(srctree),$(abspath ../../..))
 prefix ?= /usr
 bindir ?= $(prefix)/bin
 mandir ?= $(prefix)/share/man
+datadir ?= $(prefix)/share
 unitdir ?= $(prefix)/lib/systemd/system
 
 PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
@@ -38,6 +39,7 @@ $(OUTPUT)kvm_mem: $(OUTPUT)kvm_mem-in.o $(LIBSUBCMD)
 install: all
 	install -D -m 755 $(OUTPUT)kvm_mem $(DESTDIR)$(bindir)/kvm_mem
 	install -D -m 644 kvm_mem.8 $(DESTDIR)$(mandir)/man8/kvm_mem.8
+	install -D -m 644 alerts.yml $(DESTDIR)$(datadir)/kvm_mem/alerts.yml
 	install -D -m 644 kvm_mem.service $(DESTDIR)$(unitdir)/kvm_mem.service
 
 clean: fixdep-clean

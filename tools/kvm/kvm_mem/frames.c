@@ -4,36 +4,34 @@
  *
  * The kernel's bitmap goes by frame, and reading one word of it costs as much as
  * its 64 frames do. A VM's frames are scattered, so collect them first and then
- * visit each word once. That takes four bits a frame, and only for the parts of
+ * visit each word once. That takes three bits a frame, and only for the parts of
  * the host's memory that hold one of the set.
  */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/bits.h>
 #include <linux/kernel-page-flags.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "kvm_mem.h"
+#include "chunk.h"
+#include "frames.h"
 
 #define PAGE_IDLE	"/sys/kernel/mm/page_idle/bitmap"
-#define KPAGEFLAGS	"/proc/kpageflags"
 
 #define BLOCK_FRAMES	512
 #define BLOCK_WORDS	(BLOCK_FRAMES / 64)
 #define GROUP_BLOCKS	512
 #define GROUP_FRAMES	(GROUP_BLOCKS * BLOCK_FRAMES)
 
+#define STATE_BITS	3
+
 struct frame_block {
-	u64 wanted[BLOCK_WORDS];
-	/* The two bits of enum frame_state. */
-	u64 low[BLOCK_WORDS], high[BLOCK_WORDS];
-	u64 tail[BLOCK_WORDS];
+	/* A bitmap for each bit of enum frame_state. */
+	u64 states[STATE_BITS][BLOCK_WORDS];
 };
 
-static int idle_fd, flags_fd;
+static int idle_fd;
 
 void frames_require(void)
 {
@@ -42,10 +40,6 @@ void frames_require(void)
 		errx(1, "this kernel lacks CONFIG_IDLE_PAGE_TRACKING, which measuring needs");
 	if (idle_fd < 0)
 		err(1, "cannot open " PAGE_IDLE);
-
-	flags_fd = open(KPAGEFLAGS, O_RDONLY | O_CLOEXEC);
-	if (flags_fd < 0)
-		err(1, "cannot open " KPAGEFLAGS);
 }
 
 void frames_clear(struct frames *set)
@@ -78,7 +72,31 @@ static bool test_frame(const u64 *bits, u64 pfn)
 
 static void set_frame(u64 *bits, u64 pfn, bool value)
 {
-	bits[pfn % BLOCK_FRAMES / 64] |= (u64)value << pfn % 64;
+	u64 *word = &bits[pfn % BLOCK_FRAMES / 64];
+
+	*word = (*word & ~BIT_ULL(pfn % 64)) | (u64)value << pfn % 64;
+}
+
+static enum frame_state get_state(const struct frame_block *block, u64 pfn)
+{
+	int bit, state = 0;
+
+	for (bit = 0; bit < STATE_BITS; bit++)
+		state |= test_frame(block->states[bit], pfn) << bit;
+	return state;
+}
+
+static void set_state(struct frame_block *block, u64 pfn, enum frame_state state)
+{
+	int bit;
+
+	for (bit = 0; bit < STATE_BITS; bit++)
+		set_frame(block->states[bit], pfn, state >> bit & 1);
+}
+
+static bool word_has_frames(const struct frame_block *block, size_t word)
+{
+	return block->states[0][word] | block->states[1][word] | block->states[2][word];
 }
 
 static struct frame_block *add_block(struct frames *set, u64 pfn)
@@ -86,9 +104,7 @@ static struct frame_block *add_block(struct frames *set, u64 pfn)
 	size_t group = pfn / GROUP_FRAMES;
 
 	if (group >= set->nr_groups) {
-		set->groups = reallocarray(set->groups, group + 1, sizeof(*set->groups));
-		if (!set->groups)
-			errx(1, "out of memory");
+		set->groups = xreallocarray(set->groups, group + 1, sizeof(*set->groups));
 		while (set->nr_groups <= group)
 			set->groups[set->nr_groups++] = NULL;
 	}
@@ -102,17 +118,14 @@ static struct frame_block *add_block(struct frames *set, u64 pfn)
 
 void frames_add(struct frames *set, u64 pfn)
 {
-	set_frame((find_block(set, pfn) ?: add_block(set, pfn))->wanted, pfn, true);
+	set_state(find_block(set, pfn) ?: add_block(set, pfn), pfn, FRAME_UNREAD);
 }
 
-/* A frame that is not in the set has been mapped since that was made. */
 enum frame_state frame_state(struct frames *set, u64 pfn)
 {
 	struct frame_block *block = find_block(set, pfn);
 
-	if (!block || !test_frame(block->wanted, pfn))
-		return FRAME_USED;
-	return test_frame(block->high, pfn) << 1 | test_frame(block->low, pfn);
+	return block ? get_state(block, pfn) : FRAME_UNKNOWN;
 }
 
 static bool has_flag(u64 flags, int flag)
@@ -120,22 +133,12 @@ static bool has_flag(u64 flags, int flag)
 	return flags & BIT_ULL(flag);
 }
 
-/* Frames past the end of memory have no flags. */
-static void read_flags(u64 pfn, size_t nr, u64 *flags)
-{
-	ssize_t n = pread(flags_fd, flags, nr * sizeof(*flags), pfn * sizeof(*flags));
-
-	if (n < 0)
-		err(1, "cannot read " KPAGEFLAGS);
-	memset((char *)flags + n, 0, nr * sizeof(*flags) - n);
-}
-
 /* Only the first frame of a large folio is tracked. Folios are aligned to their size. */
 static u64 find_head(u64 pfn, u64 *flags)
 {
 	while (pfn && has_flag(*flags, KPF_COMPOUND_TAIL)) {
 		pfn &= pfn - 1;
-		read_flags(pfn, 1, flags);
+		page_flags_read(pfn, 1, flags);
 	}
 	return pfn;
 }
@@ -168,14 +171,14 @@ static void find_folios(struct run *run)
 
 	/* If the middle of a block is a tail, all of the block is one folio. */
 	if (run->nr == BLOCK_FRAMES)
-		read_flags(run->pfn + BLOCK_FRAMES / 2, 1, &flags);
+		page_flags_read(run->pfn + BLOCK_FRAMES / 2, 1, &flags);
 
 	if (has_flag(flags, KPF_COMPOUND_TAIL)) {
-		read_flags(run->pfn, 1, run->flags);
+		page_flags_read(run->pfn, 1, run->flags);
 		for (i = 1; i < run->nr; i++)
 			run->flags[i] = flags;
 	} else {
-		read_flags(run->pfn, run->nr, run->flags);
+		page_flags_read(run->pfn, run->nr, run->flags);
 	}
 
 	for (i = 0; i < run->nr; i++) {
@@ -194,7 +197,7 @@ static void mark_run(struct run *run)
 	size_t i;
 
 	for (i = 0; i < run->nr; i++) {
-		if (!test_frame(run->block->wanted, run->pfn + i))
+		if (get_state(run->block, run->pfn + i) == FRAME_UNKNOWN)
 			continue;
 
 		if (run->heads[i] >= run->pfn)
@@ -208,6 +211,22 @@ static void mark_run(struct run *run)
 	access_idle(run->pfn, words, run->nr / 64, true);
 }
 
+static enum frame_state state_of(u64 flags, bool idle, bool flagged_idle)
+{
+	if (has_flag(flags, KPF_HUGE) || has_flag(flags, KPF_ZERO_PAGE) ||
+	    has_flag(flags, KPF_NOPAGE) || !has_flag(flags, KPF_MMAP))
+		return FRAME_UNTRACKED;
+	if (idle && !has_flag(flags, KPF_UNEVICTABLE))
+		return FRAME_IDLE;
+	if (idle || flagged_idle)
+		return FRAME_IDLE_KEPT;
+	if (has_flag(flags, KPF_KSM))
+		return FRAME_USED_MERGED;
+	if (has_flag(flags, KPF_THP) && has_flag(flags, KPF_SWAPBACKED))
+		return FRAME_USED_LARGE;
+	return FRAME_USED;
+}
+
 /*
  * The bitmap shows a folio as used while reclaim or migration has it off the LRU.
  * Go by its idle flag then, and read the flags second, as the bitmap updates them.
@@ -216,7 +235,6 @@ static void mark_run(struct run *run)
 static void read_run(struct run *run, bool marking)
 {
 	u64 words[BLOCK_WORDS] = {}, outside = 0;
-	enum frame_state state;
 	size_t i;
 
 	access_idle(run->pfn, words, run->nr / 64, false);
@@ -227,21 +245,13 @@ static void read_run(struct run *run, bool marking)
 
 	for (i = 0; i < run->nr; i++) {
 		u64 flags = run->flags[i], head = run->heads[i];
+		bool inside = head >= run->pfn;
+		bool idle = inside ? test_frame(words, head - run->pfn) : outside >> head % 64 & 1;
 
-		if (has_flag(flags, KPF_HUGE) || has_flag(flags, KPF_ZERO_PAGE) ||
-		    has_flag(flags, KPF_NOPAGE) || !has_flag(flags, KPF_MMAP))
-			state = FRAME_NONE;
-		else if (head < run->pfn ? outside >> head % 64 & 1 :
-					   test_frame(words, head - run->pfn))
-			state = has_flag(flags, KPF_UNEVICTABLE) ? FRAME_IDLE_KEPT : FRAME_IDLE;
-		else if (!marking && head >= run->pfn && has_flag(flags, KPF_IDLE))
-			state = FRAME_IDLE_KEPT;
-		else
-			state = FRAME_USED;
-
-		set_frame(run->block->low, run->pfn + i, state & 1);
-		set_frame(run->block->high, run->pfn + i, state & 2);
-		set_frame(run->block->tail, run->pfn + i, head != run->pfn + i);
+		if (get_state(run->block, run->pfn + i) != FRAME_UNKNOWN)
+			set_state(run->block, run->pfn + i,
+				  state_of(flags, idle,
+					   !marking && inside && has_flag(flags, KPF_IDLE)));
 	}
 }
 
@@ -257,8 +267,9 @@ void frames_visit(struct frames *set, int actions)
 		run.block = find_block(set, pfn);
 
 		for (word = 0; run.block && word < BLOCK_WORDS; word = end + 1) {
-			for (end = word; end < BLOCK_WORDS && run.block->wanted[end]; end++)
-				;
+			end = word;
+			while (end < BLOCK_WORDS && word_has_frames(run.block, end))
+				end++;
 			if (end == word)
 				continue;
 
@@ -272,21 +283,4 @@ void frames_visit(struct frames *set, int actions)
 				mark_run(&run);
 		}
 	}
-}
-
-bool frame_is_tail(struct frames *set, u64 pfn)
-{
-	struct frame_block *block = find_block(set, pfn);
-
-	return block && test_frame(block->tail, pfn);
-}
-
-/* Reclaim unmaps a file's page before it finds that it cannot free it. */
-bool frame_stays_cached(u64 pfn)
-{
-	u64 flags;
-
-	read_flags(pfn, 1, &flags);
-	return has_flag(flags, KPF_LRU) && !has_flag(flags, KPF_MMAP) &&
-	       !has_flag(flags, KPF_WRITEBACK) && !has_flag(flags, KPF_RECLAIM);
 }

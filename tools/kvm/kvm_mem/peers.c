@@ -8,7 +8,6 @@
  * have been used. A file counts only while its owner holds a lock on it, so one
  * that a kill leaves behind is harmless, and is removed by the next to look.
  */
-#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -20,32 +19,78 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "kvm_mem.h"
+#include "peers.h"
+#include "rundir.h"
 
-#define RUN_DIR		"/run/kvm_mem"
+static void lock_dir(int operation)
+{
+	if (flock(dirfd(run_dir()), operation))
+		err(1, "cannot lock " RUN_DIR);
+}
 
-static DIR *dir;
-
-/* Marking and reading exclude each other, on all of the host. */
-void peers_lock(bool lock)
+/* Ctrl-Z must not hold up all the others. */
+static void mask_stop(int how)
 {
 	sigset_t stop;
 
-	/* Ctrl-Z must not hold up all the others. */
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
-	sigprocmask(SIG_BLOCK, &stop, NULL);
+	sigprocmask(how, &stop, NULL);
+}
 
-	if (!dir) {
-		mkdir("/run", 0755);
-		mkdir(RUN_DIR, 0700);
-		dir = opendir(RUN_DIR);
-	}
+/* Marking and reading exclude each other, on all of the host. */
+void peers_lock(void)
+{
+	mask_stop(SIG_BLOCK);
+	lock_dir(LOCK_EX);
+}
 
-	if (!dir || flock(dirfd(dir), lock ? LOCK_EX : LOCK_UN))
-		err(1, "cannot lock " RUN_DIR);
-	if (!lock)
-		sigprocmask(SIG_UNBLOCK, &stop, NULL);
+void peers_unlock(void)
+{
+	lock_dir(LOCK_UN);
+	mask_stop(SIG_UNBLOCK);
+}
+
+/* A number that is the same for those who see the same files, with the same PIDs. */
+static off_t own_circle(void)
+{
+	struct stat dir, pids = {};
+	u64 hash;
+
+	if (fstat(dirfd(run_dir()), &dir))
+		err(1, "cannot look at " RUN_DIR);
+	stat("/proc/self/ns/pid", &pids);
+
+	hash = ((u64)dir.st_dev * 1000003 + dir.st_ino) * 1000003 + pids.st_ino;
+	return hash % (1ULL << 62) + 1;
+}
+
+/* Returns whether another's lock is in the way of an F_OFD_GETLK. */
+static bool lock_bytes(struct vm *vm, int command, short type, off_t start, off_t length)
+{
+	struct flock lock = { .l_type = type, .l_start = start, .l_len = length };
+
+	if (fcntl(vm->pidfd, command, &lock))
+		err(1, "cannot lock process %d", vm->pid);
+	return lock.l_type != F_UNLCK;
+}
+
+/*
+ * Whether all who watch @vm can be told. One in a container may have another /run.
+ * A pidfd has the same inode everywhere, so each locks the byte of its circle there,
+ * and keeps that lock until it closes the VM.
+ */
+bool peers_can_reach(struct vm *vm)
+{
+	off_t circle = own_circle();
+
+	lock_bytes(vm, F_OFD_SETLK, F_RDLCK, circle, 1);
+	if (!lock_bytes(vm, F_OFD_GETLK, F_WRLCK, 0, circle) &&
+	    !lock_bytes(vm, F_OFD_GETLK, F_WRLCK, circle + 1, 0))
+		return true;
+
+	lock_bytes(vm, F_OFD_SETLK, F_UNLCK, circle, 1);
+	return false;
 }
 
 static const char *own_name(struct vm *vm)
@@ -56,33 +101,30 @@ static const char *own_name(struct vm *vm)
 	return name;
 }
 
-/* Start with no news of @vm. */
-void peers_join(struct vm *vm)
+/* Returns a file with no news of @vm yet. */
+int peers_join(struct vm *vm)
 {
-	if (vm->news < 0)
-		vm->news = openat(dirfd(dir), own_name(vm), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	int news = openat(dirfd(run_dir()), own_name(vm), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC,
+			  0600);
 
-	if (vm->news < 0 || flock(vm->news, LOCK_EX) || ftruncate(vm->news, 0))
+	if (news < 0 || flock(news, LOCK_EX))
 		err(1, "cannot create a file in " RUN_DIR);
+	return news;
 }
 
-void peers_leave(struct vm *vm)
+void peers_leave(struct vm *vm, int news)
 {
-	if (vm->news < 0)
-		return;
-
-	unlinkat(dirfd(dir), own_name(vm), 0);
-	close(vm->news);
-	vm->news = -1;
+	unlinkat(dirfd(run_dir()), own_name(vm), 0);
+	close(news);
 }
 
-/* Open the news of the others who watch @vm, and return their number. */
-int peers_open(struct vm *vm, int **fds)
+struct peers peers_open(struct vm *vm)
 {
+	struct peers peers = {};
+	DIR *dir = run_dir();
 	struct dirent *entry;
-	int nr = 0, fd, pid, owner;
+	int fd, pid, owner;
 
-	*fds = NULL;
 	rewinddir(dir);
 	while ((entry = readdir(dir))) {
 		if (sscanf(entry->d_name, "%d.%d", &pid, &owner) != 2 || owner == getpid() ||
@@ -101,40 +143,48 @@ int peers_open(struct vm *vm, int **fds)
 		} else if (pid != vm->pid) {
 			close(fd);
 		} else {
-			*fds = reallocarray(*fds, nr + 1, sizeof(**fds));
-			if (!*fds)
-				errx(1, "out of memory");
-			(*fds)[nr++] = fd;
+			peers.fds = xreallocarray(peers.fds, peers.nr + 1, sizeof(*peers.fds));
+			peers.fds[peers.nr++] = fd;
 		}
 	}
-	return nr;
+	return peers;
+}
+
+void peers_close(struct peers *peers)
+{
+	while (peers->nr)
+		close(peers->fds[--peers->nr]);
+	free(peers->fds);
 }
 
 /* The bitmaps are for @nr pages from number @first on. Both are multiples of 64. */
-static void read_news(int fd, u64 first, unsigned long *bits, size_t nr)
+void peers_ask(int news, u64 first, unsigned long *used, size_t nr)
 {
-	memset(bits, 0, nr / 8);
-	if (pread(fd, bits, nr / 8, first / 8) < 0)
+	memset(used, 0, nr / 8);
+	if (pread(news, used, nr / 8, first / 8) < 0)
 		err(1, "cannot read a file in " RUN_DIR);
 }
 
-void peers_tell(int fd, u64 first, const unsigned long *used, size_t nr)
+static void tell(int news, u64 first, const unsigned long *used, size_t nr)
 {
 	unsigned long *bits = xcalloc(nr / 8, 1), new = 0;
 	size_t i;
 
-	read_news(fd, first, bits, nr);
+	peers_ask(news, first, bits, nr);
 	for (i = 0; i < nr / BITS_PER_LONG; i++) {
 		new |= used[i] & ~bits[i];
 		bits[i] |= used[i];
 	}
 
-	if (new && pwrite(fd, bits, nr / 8, first / 8) != (ssize_t)(nr / 8))
+	if (new && pwrite(news, bits, nr / 8, first / 8) != (ssize_t)(nr / 8))
 		err(1, "cannot write a file in " RUN_DIR);
 	free(bits);
 }
 
-void peers_ask(struct vm *vm, u64 first, unsigned long *used, size_t nr)
+void peers_tell(const struct peers *peers, u64 first, const unsigned long *used, size_t nr)
 {
-	read_news(vm->news, first, used, nr);
+	int i;
+
+	for (i = 0; i < peers->nr; i++)
+		tell(peers->fds[i], first, used, nr);
 }

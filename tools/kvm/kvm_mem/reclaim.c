@@ -1,262 +1,244 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Page out what a VM has left idle, and give it huge pages where it is busy. */
+/* kvm_mem reclaim: page out what VMs leave idle, round after round. */
 #include <err.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <math.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-#include "kvm_mem.h"
+#include "collapse.h"
+#include "commands.h"
+#include "host.h"
+#include "log.h"
+#include "metrics.h"
+#include "report.h"
+#include "status.h"
+#include "sweep.h"
+#include "window.h"
+#include "wss.h"
 
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE	25
-#endif
+/* A huge page that is not dense gives at least one part in this many. */
+#define WATCHED_PER_WANTED	8
 
-/* The most periods that a VM's memory must be idle for, after backing off. */
-#define MAX_PATIENCE	16
+static struct policy policy = { .rate = DEFAULT_RATE, .max_refaults = 1, .max_pressure = 1 };
+static const char *metrics_path;
+static bool logging;
 
-/* The rest of swap is left to the kernel, which would otherwise have to kill. */
-#define MAX_SWAP_USE	0.9
-
-/* One pass over one VM. */
-struct sweep {
-	const struct policy *policy;
-	double asked, reclaimed, collapsed;
-	bool strained;
-};
-
-/* The time by which the rate limit allows all that has been done. */
-static double paid_until;
-
-static double swap_room(double *total)
+static bool is_worth_watching(struct chunk *chunk, size_t first)
 {
-	char *info = read_file(AT_FDCWD, "/proc/meminfo", NULL);
-	double unused = find_number(info, "\nSwapFree:") * 1024;
+	struct claim *claim = chunk->vm->claim;
+	u64 size = huge_pages * page_size;
 
-	*total = find_number(info, "\nSwapTotal:") * 1024;
-	free(info);
-	return unused - *total * (1 - MAX_SWAP_USE);
-}
-
-void reclaim_require(const struct policy *policy)
-{
-	double total;
-
-	swap_room(&total);
-	if (!total && !policy->dry_run)
-		errx(1, "the host has no swap to page memory out to");
-	if (policy->collapse && !huge_page_size)
-		errx(1, "--collapse needs a kernel with CONFIG_TRANSPARENT_HUGEPAGE");
-}
-
-static void pay(const struct policy *policy, double start, double bytes)
-{
-	paid_until = fmax(paid_until, start) + bytes / policy->rate;
-	sleep_until(paid_until);
-}
-
-/* A mapping can change at any time, and some kinds take no advice. */
-static bool advise(struct vm *vm, struct chunk *chunk, size_t first, size_t nr, int advice)
-{
-	struct iovec range = { (void *)(unsigned long)(chunk->start + first * page_size),
-			       nr * page_size };
-
-	if (syscall(SYS_process_madvise, vm->pidfd, &range, 1, advice, 0) >= 0)
-		return true;
-
-	if (errno == EPERM || errno == EACCES)
-		err(1, "cannot act on the memory of process %d", vm->pid);
-	return false;
-}
-
-/* A huge page can only be taken back whole, so nearly all of it must be in use. */
-static bool deserves_huge_page(struct chunk *chunk, size_t first, size_t nr)
-{
-	size_t i, used = 0;
-
-	for (i = first; i < first + nr; i++) {
-		if (chunk->states[i] == PAGE_ABSENT)
-			return false;
-		used += chunk->states[i] == PAGE_USED;
-	}
-	return used >= nr - nr / 8 && !window_is_huge(chunk, first);
-}
-
-static double collapse(struct vm *vm, struct chunk *chunk, bool dry_run)
-{
-	size_t nr = huge_page_size / page_size;
-	size_t first = -(chunk->start / page_size) % nr;
-	double bytes = 0;
-
-	for (; first + nr <= chunk->nr; first += nr) {
-		if (!deserves_huge_page(chunk, first, nr))
-			continue;
-
-		if (dry_run || advise(vm, chunk, first, nr, MADV_COLLAPSE)) {
-			memset(chunk->states + first, PAGE_USED, nr);
-			bytes += huge_page_size;
-		}
-	}
-	return bytes;
-}
-
-/* Returns the bytes that it has asked for. */
-static double page_out(struct vm *vm, struct chunk *chunk, bool dry_run)
-{
-	size_t first, end, nr = 0;
-
-	for (first = 0; first < chunk->nr; first = end + 1) {
-		for (end = first; end < chunk->nr && chunk->states[end] == PAGE_COLD; end++)
-			;
-		if (end > first && !dry_run)
-			advise(vm, chunk, first, end - first, MADV_PAGEOUT);
-		nr += end - first;
-	}
-	return (double)nr * page_size;
-}
-
-/*
- * KVM's asynchronous page faults are counted for a worker and not for the VM,
- * but its swap shrinks. That in turn is hidden while the kernel pages it out.
- * @shrunk is what else is known to have left swap since vm->strain was read.
- */
-static bool is_strained(struct vm *vm, double shrunk, const struct policy *policy)
-{
-	const struct strain *then = &vm->strain;
-	double refaulted, pressure, time;
-	struct strain strain;
-
-	strain_read(vm, &strain);
-	time = strain.time - then->time;
-	refaulted = fmax(fmax(shrunk, then->anon_swap - strain.anon_swap),
-			 (strain.major_faults - then->major_faults) * page_size);
-	refaulted *= 100 / fmax(vm->figures[RESIDENT], 1) / fmax(time / policy->idle, 1);
-	pressure = 100 * (strain.stalled - then->stalled) / fmax(time, 1);
-
-	if (refaulted > policy->max_refaults)
-		vm_note(vm, RECLAIMED, "backing off: %.1f%% of its memory was paged back in",
-			refaulted);
-	else if (pressure > policy->max_pressure)
-		vm_note(vm, RECLAIMED, "backing off: it waited for memory %.1f%% of the time",
-			pressure);
-	else
+	if (claim->watch_budget < size || !history_is_unclear(&claim->history, chunk, first))
 		return false;
+
+	claim->watch_budget -= size;
 	return true;
 }
 
-static bool sweep_chunk(struct vm *vm, struct chunk *chunk, void *arg)
+/* A watch slows the guest down, so look only for what could be taken and is not known. */
+static void watch_if_needed(struct vm *vm, u64 shortfall)
 {
-	struct sweep *sweep = arg;
-	const struct policy *policy = sweep->policy;
-	double start = now(), collapsed = 0, gone = 0, cold, total;
-	size_t nr_anon;
+	struct claim *claim = vm->claim;
+	u64 wanted = shortfall, known = 0;
+	struct memory memory;
+	int rank;
 
-	if (policy->collapse)
-		collapsed = collapse(vm, chunk, policy->dry_run);
-	sweep->collapsed += collapsed;
+	if (policy.coarse || !shortfall)
+		return;
 
-	cold = vm->figures[RECLAIMABLE] ? page_out(vm, chunk, true) : 0;
-	if (policy->dry_run) {
-		sweep->reclaimed += cold;
-		return true;
-	}
+	memory = memory_report(vm);
+	wanted = min(wanted, memory.resident);
+	wanted = min(wanted, claim_limit(vm, &memory).room);
+	wanted = min(wanted, limit_on_taking(vm, &memory).room);
 
-	if (cold) {
-		sweep->strained = is_strained(vm, 0, policy);
-		if (sweep->strained)
-			return false;
+	for (rank = 0; rank < NR_RANKS; rank++)
+		known += claim->round.cold[rank];
+	known = excess(known, claim->round.yield.asked);
 
-		if (cold > swap_room(&total)) {
-			vm_note(vm, RECLAIMED, "stopped: swap is %.0f%% full", MAX_SWAP_USE * 100);
-			return false;
-		}
-
-		window_recheck(vm, chunk);
-		sweep->asked += page_out(vm, chunk, false);
-		gone = (double)window_count_gone(vm, chunk, &nr_anon) * page_size;
-		sweep->reclaimed += gone;
-		vm->strain.anon_swap += (double)nr_anon * page_size;
-	}
-
-	if (gone || collapsed)
-		pay(policy, start, gone + collapsed);
-	return true;
+	claim->watch_budget = excess(wanted, known) * WATCHED_PER_WANTED;
+	if (memory.huge && claim->watch_budget)
+		window_watch(vm, is_worth_watching);
 }
 
-/* Returns false if the VM came under strain meanwhile. */
-static bool sweep_vm(struct vm *vm, const struct policy *policy)
+static void begin_round(struct fleet *fleet)
 {
-	struct sweep sweep = { policy };
-
-	strain_read(vm, &vm->strain);
-	window_walk(vm, sweep_chunk, &sweep);
-
-	if (policy->dry_run)
-		vm_note(vm, RECLAIMED, "dry run: nothing was changed");
-	else if (!vm->notes[RECLAIMED] && sweep.reclaimed < sweep.asked / 2)
-		vm_note(vm, RECLAIMED,
-			"most idle memory stayed: it may be pinned, dirty or over swap.max");
-
-	vm_set(vm, RECLAIMED, sweep.reclaimed);
-	if (policy->collapse)
-		vm_set(vm, COLLAPSED, sweep.collapsed);
-	return !sweep.strained;
-}
-
-/* Open a window on each VM that has none. */
-void reclaim_start(struct vm *vms)
-{
+	u64 shortfall = host_shortfall(&policy);
 	struct vm *vm;
 
-	for_each_vm(vm, vms) {
-		vm->due = !vm->periods;
-		if (!vm->strain.time)
-			strain_read(vm, &vm->strain);
+	windows_open(fleet->vms);
+	for_each_vm(vm, fleet->vms) {
+		if (!vm->claim)
+			vm->claim = claim_new(vm, &policy);
+		watch_if_needed(vm, shortfall);
+		vm->claim->round = (struct round) { .limit = NO_LIMIT, .idle_rounds = UINT_MAX };
+		vm->claim->history.round++;
 	}
-	window_open(vms);
 }
 
-/*
- * Call this once a period. A VM under strain loses no more in that round, and its
- * memory must then be idle for twice as many periods. A calm round halves them.
- */
-void reclaim_round(struct vm *vms, const struct policy *policy)
+static void decide(struct fleet *fleet, struct vm *vm)
 {
+	struct memory memory = memory_report(vm);
+	struct limit kernels = wss_report(fleet, vm, &memory), users = claim_limit(vm, &memory);
+	struct claim *claim = vm->claim;
+	struct round *round = &claim->round;
+	bool held = claim_is_held(vm, &round->limit);
+
+	/* What a restore brings back says nothing about the guest. */
+	if (held || !vm->window)
+		history_clear(&claim->history);
+	else if (!policy.once)
+		claim_is_strained(vm, policy.dry_run ? 0 : round->returned);
+	claim->pressure = pressure_read(vm);
+
+	limit_to(&round->limit, kernels.room, "%s", kernels.reason);
+	limit_to(&round->limit, users.room, "%s", users.reason);
+	round->limited = !round->limit.room;
+
+	if (policy.collapse && vm->window && !round->strained)
+		collapse_dense(vm);
+}
+
+/* Why the round took no more from @vm, or NULL if there was no more. Free it. */
+static char *find_reason(struct vm *vm, bool host_has_enough)
+{
+	const struct claim *claim = vm->claim;
+	const struct round *round = &claim->round;
+
+	if (round->limited || !round->limit.room)
+		return xasprintf("%s", round->limit.reason);
+	if (host_has_enough)
+		return xasprintf("the host has enough memory available");
+	if (round->yield.unmapped < round->yield.asked / 2)
+		return xasprintf("most of its idle memory stayed, and may be pinned or dirty");
+	if (claim->idle_rounds_needed > 1)
+		return xasprintf("backing off: waiting until memory has been idle for %g s",
+				 claim->idle_rounds_needed * policy.idle);
+	return NULL;
+}
+
+static void report_vm(struct vm *vm, const char *reason)
+{
+	const struct round *round = &vm->claim->round;
+
+	memory_report(vm);
+	row_set(&vm->row, RECLAIMED, round->yield.gained);
+	if (policy.collapse)
+		row_set(&vm->row, COLLAPSED, round->collapsed);
+
+	if (reason)
+		row_note(&vm->row, "%s: %s", round->yield.unmapped ? "stopped" : "took nothing",
+			 reason);
+	if (round->yield.cached > round->yield.unmapped / 10)
+		row_note(&vm->row, "%s more has left it, and stays cached until the host needs it",
+			 format_size(round->yield.cached).text);
+	if (policy.dry_run)
+		row_note(&vm->row, "dry run: nothing was changed");
+}
+
+static void end_round(struct fleet *fleet)
+{
+	static const enum figure_id columns[] = { USED, IDLE, RECLAIMED, SWAPPED, COLLAPSED };
+	bool host_has_enough;
 	struct vm *vm;
-	bool calm;
+	u64 shortfall;
+	char *reason;
 
-	for_each_vm(vm, vms) {
-		vm->due = ++vm->periods >= vm->patience;
-		vm->was_swapped = vm->figures[SWAPPED];
-		vm->have[RECLAIMED] = false;
-		vm->have[COLLAPSED] = false;
-		free(vm->notes[RECLAIMED]);
-		vm->notes[RECLAIMED] = NULL;
+	windows_read(fleet->vms, sweep_observe);
+	for_each_vm(vm, fleet->vms)
+		decide(fleet, vm);
+
+	shortfall = host_shortfall(&policy);
+	host_has_enough = sweep(fleet->vms, shortfall);
+
+	for_each_vm(vm, fleet->vms) {
+		reason = find_reason(vm, host_has_enough);
+		report_vm(vm, reason);
+		if (logging && !report_as_json && vm_alive(vm))
+			log_round(vm, shortfall, reason);
+		claim_settle(vm);
+		free(reason);
 	}
 
-	window_read(vms);
+	if (logging && !report_as_json)
+		report_flush();
+	else if (fleet->vms)
+		report(fleet, columns, ARRAY_SIZE(columns) - !policy.collapse);
+}
 
-	for_each_vm(vm, vms) {
-		if (!vm->due) {
-			vm_note(vm, RECLAIMED, "backing off: waiting for %d periods", vm->patience);
-			continue;
-		}
+/* A full disk is no reason to stop reclaiming. */
+static void write_metrics(struct fleet *fleet)
+{
+	u64 shortfall = host_shortfall(&policy);
+	struct vm *vm;
 
-		vm_set(vm, RECLAIMED, 0);
-		calm = (policy->once ||
-			!is_strained(vm, vm->was_swapped - vm->figures[SWAPPED], policy)) &&
-		       sweep_vm(vm, policy);
-		if (!calm)
-			strain_read(vm, &vm->strain);
+	for_each_vm(vm, fleet->vms)
+		status_report(vm);
+	if (!metrics_write(fleet, policy.available.given ? &shortfall : NULL, metrics_path))
+		fleet->incomplete = true;
+}
 
-		vm->patience = calm ? vm->patience / 2 :
-				      min(2 * max(vm->patience, 1), MAX_PATIENCE);
-		vm->periods = 0;
-		status_read_memory(vm);
+static int parse_exclude(const struct option *opt, const char *arg, int unset)
+{
+	words_add(opt->value, arg);
+	return 0;
+}
+
+static void check_policy(void)
+{
+	if (!policy.idle)
+		errx(1, "reclaim needs --idle, the time for which memory must go unused");
+	if (!host_memory().swap_total && !policy.dry_run)
+		errx(1, "the host has no swap to page memory out to");
+	if (policy.collapse && !huge_pages)
+		errx(1, "--collapse needs a kernel with CONFIG_TRANSPARENT_HUGEPAGE");
+	if (metrics_path)
+		metrics_require(metrics_path);
+}
+
+int cmd_reclaim(int argc, const char **argv)
+{
+	struct fleet fleet = {};
+	const struct option options[] = {
+		OPT_SECONDS('i', "idle", &policy.idle, "take what is unused for so long"),
+		OPT_AMOUNT('a', "available", &policy.available,
+			   "only while the host has less memory available"),
+		OPT_AMOUNT('f', "floor", &policy.floor, "leave each VM at least this much"),
+		OPT_PARSED('x', "exclude", &fleet.excluded, "vm", "leave this VM out",
+			   parse_exclude),
+		OPT_BOOLEAN('1', "once", &policy.once, "stop after one round"),
+		OPT_BOOLEAN('n', "dry-run", &policy.dry_run, "say what would be taken"),
+		OPT_BOOLEAN('c', "collapse", &policy.collapse,
+			    "give huge pages back to memory that is in use"),
+		OPT_COARSE(&policy.coarse),
+		OPT_RATE(&policy.rate),
+		OPT_PERCENT(0, "max-refaults", &policy.max_refaults,
+			    "back off if more of a VM comes back in a round (default: 1)"),
+		OPT_PERCENT(0, "max-pressure", &policy.max_pressure,
+			    "back off if it waits for memory more of the time (default: 1)"),
+		OPT_BOOLEAN(0, "log", &logging, "print a line for each decision, and no table"),
+		OPT_STRING(0, "metrics", &metrics_path, "file", "replace it after each round"),
+		OPT_JSON,
+		OPT_END()
+	};
+
+	fleet_parse(&fleet, argc, argv, options,
+		    "kvm_mem reclaim --idle <time> [<options>] [<vm>...]");
+	check_policy();
+	fleet.waits = !policy.once;
+	fleet_find(&fleet);
+	window_require();
+
+	while (fleet.vms || (!policy.once && fleet_can_grow(&fleet))) {
+		begin_round(&fleet);
+		sleep_until(now() + policy.idle);
+		end_round(&fleet);
+		if (metrics_path)
+			write_metrics(&fleet);
+		if (policy.once)
+			return fleet_finish(&fleet);
+		fleet_update(&fleet);
 	}
+
+	report(&fleet, NULL, 0);
+	return fleet_finish(&fleet);
 }

@@ -1,124 +1,109 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The figures, as a table for people and in formats for programs. */
+/* The rows of a fleet, as a table for people or as JSON for programs. */
 #include <err.h>
-#include <fcntl.h>
 #include <json.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <time.h>
 
-#include "kvm_mem.h"
+#include "aging.h"
+#include "report.h"
 
 #define COLUMN_WIDTH	11
 
-enum unit { BYTES, NUMBER, FLAG };
+bool report_as_json;
 
-static const struct {
-	const char *key, *heading, *help;
-	enum unit unit;
-} figures[NR_FIGURES] = {
-	[RESIDENT] = { "resident_bytes", "RESIDENT", "Memory in RAM, without hugetlb" },
-	[SWAPPED] = { "swapped_bytes", "SWAPPED", "Memory in swap" },
-	[HUGE] = { "huge_bytes", "HUGE", "Resident memory in transparent huge pages" },
-	[SHARED] = { "shared_bytes", NULL, "shared with another process" },
-	[LOCKED] = { "locked_bytes", NULL, "locked in RAM" },
-	[PINNED] = { "pinned_bytes", NULL, "pinned for a device" },
-	[HUGETLB] = { "hugetlb_bytes", NULL, "in hugetlb pages, which cannot be swapped" },
-	[LOCKLESS] = { "lockless", "LOCKLESS", "Whether it is aged without mmu_lock", FLAG },
-	[AGING_BATCH] = { "mean_aging_batch_pages", "BATCH", "Pages in an aging request", NUMBER },
-	[EVICTION_BATCH] = { "mean_eviction_batch_pages", NULL, "Pages evicted at once", NUMBER },
-	[SECONDS] = { "window_seconds", "SECONDS", "How long its use was watched", NUMBER },
-	[USED] = { "working_set_bytes", "USED", "Resident memory that was used in that time" },
-	[IDLE] = { "idle_bytes", "IDLE", "Resident memory that was not" },
-	[RECLAIMABLE] = { "reclaimable_bytes", "RECLAIMABLE", "Idle memory that can be paged out" },
-	[RECLAIMED] = { "reclaimed_bytes", "RECLAIMED", "Memory that was paged out" },
-	[COLLAPSED] = { "collapsed_bytes", "COLLAPSED", "Memory that got huge pages back" },
-};
-
-static bool is_unreclaimable(enum figure_id figure)
+static void print_cell(const struct row *row, enum figure_id figure)
 {
-	return figure >= SHARED && figure <= HUGETLB;
+	const struct cell *cell = &row->cells[figure];
+
+	if (cell->state == CELL_EMPTY)
+		printf(" %*s", COLUMN_WIDTH, "-");
+	else if (cell->state == CELL_UNKNOWN)
+		printf(" %*s", COLUMN_WIDTH, "unknown");
+	else if (figures[figure].unit == FLAG)
+		printf(" %*s", COLUMN_WIDTH, cell->integer ? "yes" : "no");
+	else if (figures[figure].unit == REAL)
+		printf(" %*.1f", COLUMN_WIDTH, cell->real);
+	else
+		printf(" %*s", COLUMN_WIDTH, format_size(cell->integer).text);
 }
 
-static const char *format(enum figure_id figure, double value)
-{
-	static const char units[] = "KMGTP";
-	static char text[32];
-	int i;
-
-	if (isnan(value))
-		return "unknown";
-	if (figures[figure].unit == FLAG)
-		return value ? "yes" : "no";
-
-	for (i = 0; figures[figure].unit == BYTES && value >= 1024 && units[i]; i++)
-		value /= 1024;
-	snprintf(text, sizeof(text), "%.*f%.*s", value ? 1 : 0, value, !!i, &units[i ? i - 1 : 0]);
-	return text;
-}
-
+/* Every process shares some of its libraries, so only a twentieth of it is worth a line. */
 static void print_notes(struct vm *vm)
 {
-	int i;
+	static const struct {
+		enum figure_id figure;
+		const char *cause;
+	} kept[] = {
+		{ SHARED, "shared with another process" },
+		{ LOCKED, "locked in RAM" },
+		{ PINNED, "pinned for a device" },
+		{ HUGETLB, "in hugetlb pages, which cannot be swapped" },
+	};
+	size_t i;
+	int note;
 
-	for (i = 0; i < NR_FIGURES; i++) {
-		if (vm->notes[i])
-			printf("%d: %s\n", vm->pid, vm->notes[i]);
+	for (i = 0; i < ARRAY_SIZE(kept); i++) {
+		u64 bytes = vm->row.cells[kept[i].figure].integer;
 
-		/* Every process shares some of its libraries. */
-		if (is_unreclaimable(i) && vm->figures[i] > vm->figures[RESIDENT] / 20)
-			printf("%d: cannot take %s: %s\n", vm->pid, format(i, vm->figures[i]),
-			       figures[i].help);
+		if (bytes > vm->row.cells[RESIDENT].integer / 20)
+			printf("%d: cannot take %s: %s\n", vm->pid, format_size(bytes).text,
+			       kept[i].cause);
 	}
+
+	for (note = 0; note < vm->row.nr_notes; note++)
+		printf("%d: %s\n", vm->pid, vm->row.notes[note]);
 }
 
 /* The name comes last, as there is no telling how wide it is on a terminal. */
-void report_table(struct vm *vms, const enum figure_id *columns, int nr_columns)
+static void print_table(struct fleet *fleet, const enum figure_id *columns, int nr_columns)
 {
-	bool any = false;
 	struct vm *vm;
 	char *name;
 	int i;
 
-	for_each_vm(vm, vms) {
-		if (!any) {
-			printf("%7s", "PID");
-			for (i = 0; i < nr_columns; i++)
-				printf(" %*s", COLUMN_WIDTH, figures[columns[i]].heading);
-			printf("  NAME\n");
-		}
-		any = true;
+	if (!vm_skip_gone(fleet->vms)) {
+		if (fleet->excluded.nr)
+			puts("No VM is running that is not excluded.");
+		else if (fleet->wanted.nr)
+			puts("The VMs that were named have ended.");
+		else
+			puts("No VM is running.");
+		return;
+	}
 
+	printf("%7s", "PID");
+	for (i = 0; i < nr_columns; i++)
+		printf(" %*s", COLUMN_WIDTH, figures[columns[i]].heading);
+	printf("  NAME\n");
+
+	for_each_vm(vm, fleet->vms) {
 		printf("%7d", vm->pid);
 		for (i = 0; i < nr_columns; i++)
-			printf(" %*s", COLUMN_WIDTH, vm->have[columns[i]] ?
-			       format(columns[i], vm->figures[columns[i]]) : "-");
+			print_cell(&vm->row, columns[i]);
 		name = printable(vm->name);
 		printf("  %s\n", name);
 		free(name);
 	}
 
-	if (!any)
-		printf("No VM is running.\n");
-	for_each_vm(vm, vms)
+	for_each_vm(vm, fleet->vms)
 		print_notes(vm);
 }
 
-static json_object *json_figure(enum figure_id figure, double value)
+static json_object *json_cell(const struct row *row, enum figure_id figure)
 {
+	const struct cell *cell = &row->cells[figure];
 	char text[32];
 
-	if (isnan(value))
+	if (cell->state == CELL_UNKNOWN)
 		return NULL;
 	if (figures[figure].unit == FLAG)
-		return json_object_new_boolean(value);
-	if (figures[figure].unit == BYTES)
-		return json_object_new_int64(value);
+		return json_object_new_boolean(cell->integer);
+	if (figures[figure].unit != REAL)
+		return json_object_new_int64(cell->integer);
 
-	snprintf(text, sizeof(text), "%.2f", value);
-	return json_object_new_double_s(value, text);
+	snprintf(text, sizeof(text), "%.2f", cell->real);
+	return json_object_new_double_s(cell->real, text);
 }
 
 static json_object *json_vm(struct vm *vm)
@@ -130,27 +115,27 @@ static json_object *json_vm(struct vm *vm)
 	json_object_object_add(object, "name", json_object_new_string(vm->name));
 
 	for (i = 0; i < NR_FIGURES; i++) {
-		if (vm->have[i])
-			json_object_object_add(object, figures[i].key,
-					       json_figure(i, vm->figures[i]));
-		if (vm->notes[i])
-			json_object_array_add(notes, json_object_new_string(vm->notes[i]));
+		if (vm->row.cells[i].state != CELL_EMPTY)
+			json_object_object_add(object, figures[i].key, json_cell(&vm->row, i));
 	}
 
+	for (i = 0; i < vm->row.nr_notes; i++)
+		json_object_array_add(notes, json_object_new_string(vm->row.notes[i]));
 	json_object_object_add(object, "notes", notes);
 	return object;
 }
 
 /* One line, so that a command that goes on can print many. */
-void report_json(const struct host *host, struct vm *vms)
+static void print_json(struct fleet *fleet)
 {
 	json_object *root = json_object_new_object(), *list = json_object_new_array();
+	const char *advice = aging_advice();
 	struct vm *vm;
 
-	json_object_object_add(root, "batched_aging", json_object_new_boolean(!host->advice));
-	json_object_object_add(root, "advice",
-			       host->advice ? json_object_new_string(host->advice) : NULL);
-	for_each_vm(vm, vms)
+	json_object_object_add(root, "timestamp", json_object_new_int64(time(NULL)));
+	json_object_object_add(root, "batched_aging", json_object_new_boolean(!advice));
+	json_object_object_add(root, "advice", advice ? json_object_new_string(advice) : NULL);
+	for_each_vm(vm, fleet->vms)
 		json_object_array_add(list, json_vm(vm));
 	json_object_object_add(root, "vms", list);
 
@@ -158,77 +143,23 @@ void report_json(const struct host *host, struct vm *vms)
 	json_object_put(root);
 }
 
-static void print_label(FILE *out, const char *text)
+void report_flush(void)
 {
-	for (; *text; text++) {
-		if (strchr("\\\"\n", *text))
-			fputc('\\', out);
-		fputc(*text == '\n' ? 'n' : *text, out);
-	}
+	if (fflush(stdout))
+		err(1, "cannot write the output");
 }
 
-/* A figure that is unknown is left out. */
-static void print_metric(FILE *out, enum figure_id figure, struct vm *vms)
+/* A VM that has exited meanwhile is left out. */
+void report(struct fleet *fleet, const enum figure_id *columns, int nr_columns)
 {
-	const char *key = figures[figure].key;
-	bool any = false;
 	struct vm *vm;
 
-	for_each_vm(vm, vms) {
-		if (!vm->have[figure] || isnan(vm->figures[figure]))
-			continue;
+	for_each_vm(vm, fleet->vms)
+		vm_alive(vm);
 
-		if (!any)
-			fprintf(out, "# HELP kvm_mem_%s %s%s.\n# TYPE kvm_mem_%s gauge\n", key,
-				is_unreclaimable(figure) ? "Memory that is " : "",
-				figures[figure].help, key);
-		any = true;
-
-		fprintf(out, "kvm_mem_%s{pid=\"%d\",name=\"", key, vm->pid);
-		print_label(out, vm->name);
-		fprintf(out, "\"} %.*f\n", figures[figure].unit == NUMBER ? 2 : 0,
-			vm->figures[figure]);
-	}
-}
-
-static void print_metrics(FILE *out, const struct host *host, struct vm *vms)
-{
-	int i;
-
-	fprintf(out, "# HELP kvm_mem_batched_aging Whether MGLRU ages guests in batches.\n"
-		"# TYPE kvm_mem_batched_aging gauge\nkvm_mem_batched_aging %d\n", !host->advice);
-	for (i = 0; i < NR_FIGURES; i++)
-		print_metric(out, i, vms);
-}
-
-/* A reader of @path sees either all of the old figures or all of the new. */
-void report_metrics(const struct host *host, struct vm *vms, const char *path)
-{
-	struct stat old;
-	char *temporary;
-	FILE *out;
-	int fd;
-
-	if (!path || !strcmp(path, "-")) {
-		print_metrics(stdout, host, vms);
-		return;
-	}
-
-	if (!stat(path, &old) && !S_ISREG(old.st_mode))
-		errx(1, "cannot write %s: it is not a regular file", printable(path));
-
-	/* node_exporter reads only the names that end in ".prom". */
-	temporary = xasprintf("%s.XXXXXX", path);
-	fd = mkstemp(temporary);
-	out = fd < 0 ? NULL : fdopen(fd, "w");
-	if (!out)
-		err(1, "cannot write %s", printable(path));
-
-	print_metrics(out, host, vms);
-	if (fchmod(fd, 0644) || ferror(out) || fclose(out) || rename(temporary, path)) {
-		warn("cannot write %s", printable(path));
-		unlink(temporary);
-		exit(1);
-	}
-	free(temporary);
+	if (report_as_json)
+		print_json(fleet);
+	else
+		print_table(fleet, columns, nr_columns);
+	report_flush();
 }

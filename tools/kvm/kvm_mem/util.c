@@ -2,20 +2,37 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "kvm_mem.h"
+#include "util.h"
 
-size_t page_size;
+size_t page_size, huge_pages;
+
+void read_page_sizes(void)
+{
+	u64 size;
+
+	page_size = getpagesize();
+	if (read_number(AT_FDCWD, "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", &size))
+		huge_pages = size / page_size;
+}
 
 void *xcalloc(size_t nr, size_t size)
 {
 	void *p = calloc(nr, size);
+
+	if (!p)
+		errx(1, "out of memory");
+	return p;
+}
+
+void *xreallocarray(void *old, size_t nr, size_t size)
+{
+	void *p = reallocarray(old, nr, size);
 
 	if (!p)
 		errx(1, "out of memory");
@@ -67,22 +84,31 @@ char *read_file(int dir, const char *path, size_t *length)
 	return text;
 }
 
+/* A cgroup's "max" is UNLIMITED. Returns false and sets errno if the file cannot be read. */
+bool read_number(int dir, const char *path, u64 *value)
+{
+	char *text = read_file(dir, path, NULL);
+
+	if (!text)
+		return false;
+
+	*value = strncmp(text, "max", 3) ? strtoull(text, NULL, 0) : UNLIMITED;
+	free(text);
+	return true;
+}
+
 /* The number after the first @key in @text, or 0. */
-double find_number(const char *text, const char *key)
+u64 find_number(const char *text, const char *key)
 {
 	const char *found = text ? strstr(text, key) : NULL;
 
-	return found ? strtod(found + strlen(key), NULL) : 0;
+	return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
-/* Returns NAN and sets errno if the file cannot be read. */
-double read_number(int dir, const char *path)
+/* The same in bytes, for the files that count in KiB. */
+u64 find_kib(const char *text, const char *key)
 {
-	char *text = read_file(dir, path, NULL);
-	double value = text ? strtod(text, NULL) : NAN;
-
-	free(text);
-	return value;
+	return find_number(text, key) * 1024;
 }
 
 /* The length of the character at @s, or 0 if that is not UTF-8. */
@@ -143,6 +169,22 @@ char *printable(const char *bytes)
 	return escape(bytes, true);
 }
 
+struct size_text format_size(u64 bytes)
+{
+	const char *unit = "KMGTPE";
+	double value = bytes / 1024.0;
+	struct size_text size;
+
+	for (; value >= 1024; value /= 1024)
+		unit++;
+
+	if (bytes < 1024)
+		snprintf(size.text, sizeof(size.text), "%u", (unsigned int)bytes);
+	else
+		snprintf(size.text, sizeof(size.text), "%.1f%c", value, *unit);
+	return size;
+}
+
 double now(void)
 {
 	struct timespec ts;
@@ -158,4 +200,10 @@ void sleep_until(double time)
 	ts.tv_nsec = (time - ts.tv_sec) * 1e9;
 	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &ts, NULL) == EINTR)
 		;
+}
+
+/* Sleep for the rest of the time that work on @bytes, begun at @start, has to take. */
+void keep_to_rate(double start, u64 bytes, u64 bytes_per_second)
+{
+	sleep_until(start + (double)bytes / bytes_per_second);
 }

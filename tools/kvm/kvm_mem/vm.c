@@ -1,23 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Find the processes that have a VM, and their names. */
+/* Whether a process has a VM, and what that is called. */
 #include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "kvm_mem.h"
+#include "claim.h"
+#include "vm.h"
+#include "window.h"
 
-#define KVM_DEBUGFS	"/sys/kernel/debug/kvm"
-
-static bool is_number(const char *text)
+bool is_number(const char *text)
 {
 	return *text && !text[strspn(text, "0123456789")];
+}
+
+static DIR *open_dir(int parent, const char *path)
+{
+	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fdopendir(fd);
+}
+
+/* The second field is the program's name, which can hold anything. */
+u64 vm_stat(struct vm *vm, enum stat_field field)
+{
+	char *stat = read_file(vm->proc, "stat", NULL);
+	char *rest = stat ? strrchr(stat, ')') : NULL;
+	unsigned int i;
+	u64 value;
+
+	for (i = 2; rest && i < field; i++)
+		rest = strchr(rest + 1, ' ');
+	value = rest ? strtoull(rest, NULL, 10) : 0;
+	free(stat);
+	return value;
 }
 
 static bool is_vm_fd(int dir, const char *path)
@@ -60,35 +81,68 @@ char *vm_debugfs_dirs(struct vm *vm)
 /* A VMM's helper that was forked from it has the descriptor, but not the VM. */
 static bool is_inherited(struct vm *vm, const char *fd)
 {
-	char *status = read_file(vm->proc, "status", NULL);
-	char *path = xasprintf("/proc/%.0f/fd/%s", find_number(status, "\nPPid:"), fd);
+	char *path = xasprintf("/proc/%d/fd/%s", (int)vm_stat(vm, STAT_PARENT), fd);
 	char *dirs = is_vm_fd(AT_FDCWD, path) ? vm_debugfs_dirs(vm) ?: xasprintf("%s", "") : NULL;
 	bool inherited = dirs && !*dirs;
 
 	free(dirs);
 	free(path);
-	free(status);
 	return inherited;
 }
 
-static bool has_vm(struct vm *vm)
+/* A thread that has exited has no program, and shows neither files nor memory. */
+static bool use_thread(struct vm *vm, pid_t tid)
 {
-	int fd = openat(vm->proc, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	char path[32];
+
+	if (vm->thread >= 0)
+		close(vm->thread);
+
+	snprintf(path, sizeof(path), "task/%d", tid);
+	vm->tid = tid;
+	vm->thread = openat(vm->proc, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return vm->thread >= 0 && readlinkat(vm->thread, "exe", path, sizeof(path)) > 0;
+}
+
+static bool find_thread(struct vm *vm)
+{
 	struct dirent *entry;
 	bool found = false;
+	DIR *tasks;
 
-	if (!dir)
+	if (use_thread(vm, vm->pid))
+		return true;
+
+	tasks = open_dir(vm->proc, "task");
+	if (!tasks)
 		return false;
 
-	while (!found && (entry = readdir(dir)))
-		found = is_vm_fd(fd, entry->d_name) && !is_inherited(vm, entry->d_name);
-	closedir(dir);
+	while (!found && (entry = readdir(tasks))) {
+		if (is_number(entry->d_name) && atoi(entry->d_name) != vm->pid)
+			found = use_thread(vm, atoi(entry->d_name));
+	}
+	closedir(tasks);
 	return found;
 }
 
-/* QEMU's -name is "[guest=]NAME[,KEY=VALUE...]" in any order, and ",," is a comma. */
-static char *parse_qemu_name(const char *arg)
+/* Look at the process again, and return whether it has a VM. */
+bool vm_refresh(struct vm *vm)
+{
+	DIR *fds = find_thread(vm) ? open_dir(vm->thread, "fd") : NULL;
+	struct dirent *entry;
+	bool found = false;
+
+	if (!fds)
+		return false;
+
+	while (!found && (entry = readdir(fds)))
+		found = is_vm_fd(dirfd(fds), entry->d_name) && !is_inherited(vm, entry->d_name);
+	closedir(fds);
+	return found;
+}
+
+/* "[KEY=]NAME[,OTHER=VALUE...]" in any order, where ",," is a comma. */
+static char *parse_name(const char *arg, const char *key)
 {
 	char *name = NULL, *item, *out;
 	bool first = true;
@@ -98,77 +152,110 @@ static char *parse_qemu_name(const char *arg)
 		for (out = item; *arg && (*arg != ',' || *++arg == ','); )
 			*out++ = *arg++;
 
-		if (!strncmp(item, "guest=", 6) || (first && !strchr(item, '='))) {
+		if (key && !strncmp(item, key, strlen(key))) {
 			free(name);
-			name = to_utf8(strchr(item, '=') ? item + 6 : item);
+			name = to_utf8(item + strlen(key));
+		} else if (first && !strchr(item, '=')) {
+			name = to_utf8(item);
 		}
 		free(item);
 	}
 	return name;
 }
 
-/* QEMU's name, which libvirt sets, or Firecracker's ID, or else the program's. */
-static char *find_name(struct vm *vm)
+/* The value of "@option VALUE" or "@option=VALUE" among @length bytes of arguments. */
+static const char *find_option(const char *args, size_t length, const char *option)
 {
-	char *name = NULL, *text, *arg, *value;
-	size_t length = 0;
+	const char *arg, *next, *end = args + length;
+	size_t size = strlen(option);
 
-	text = read_file(vm->proc, "cmdline", &length);
-	for (arg = text; text && !name && arg < text + length; arg = value) {
-		value = arg + strlen(arg) + 1;
-		if (value >= text + length)
-			break;
-
-		if (!strcmp(arg, "-name") || !strcmp(arg, "--name"))
-			name = parse_qemu_name(value);
-		else if (!strcmp(arg, "--id"))
-			name = to_utf8(value);
+	for (arg = args; arg < end; arg = next) {
+		next = arg + strlen(arg) + 1;
+		if (!strcmp(arg, option) && next < end)
+			return next;
+		if (!strncmp(arg, option, size) && arg[size] == '=')
+			return arg + size + 1;
 	}
-	free(text);
-	if (name && *name)
-		return name;
-
-	free(name);
-	text = read_file(vm->proc, "comm", &length);
-	if (text && length)
-		text[length - 1] = '\0';
-	name = to_utf8(text ?: "");
-	free(text);
-	return name;
+	return NULL;
 }
 
-static void vm_free(struct vm *vm)
+static char *find_name(const char *args, size_t length)
 {
-	int i;
+	static const struct {
+		const char *option, *key;
+	} sources[] = {
+		{ "-name", "guest=" },		/* QEMU, also under libvirt */
+		{ "--name", "guest=" },
+		{ "--id" },			/* Firecracker */
+		{ "-id" },			/* Proxmox */
+		{ "--api-socket", "path=" },	/* Cloud Hypervisor */
+	};
+	const char *value;
+	char *name;
+	size_t i;
 
-	peers_leave(vm);
-	for (i = 0; i < NR_FIGURES; i++)
-		free(vm->notes[i]);
+	for (i = 0; i < ARRAY_SIZE(sources); i++) {
+		value = find_option(args, length, sources[i].option);
+		name = value ? parse_name(value, sources[i].key) : NULL;
+		if (name && *name)
+			return name;
+		free(name);
+	}
+	return NULL;
+}
+
+static void identify(struct vm *vm)
+{
+	size_t length = 0, comm_length = 0;
+	char *args = read_file(vm->thread, "cmdline", &length) ?: xasprintf("%s", "");
+	char *comm = read_file(vm->proc, "comm", &comm_length) ?: xasprintf("%s", "");
+	const char *id = find_option(args, length, "-id");
+
+	if (comm_length)
+		comm[comm_length - 1] = '\0';
+
+	vm->name = find_name(args, length) ?: to_utf8(comm);
+	vm->id = id ? to_utf8(id) : NULL;
+	vm->firecracker = strstr(basename(args), "firecracker") || strstr(comm, "firecracker");
+	free(comm);
+	free(args);
+}
+
+void vm_free(struct vm *vm)
+{
+	claim_free(vm->claim);
+	window_close(vm);
+	row_clear(&vm->row);
+	close(vm->thread);
 	close(vm->proc);
 	close(vm->pidfd);
 	free(vm->name);
+	free(vm->id);
 	free(vm);
 }
 
-static struct vm *vm_open(int proc, const char *pid)
+/* Returns NULL unless the process has a VM. */
+struct vm *vm_open(pid_t pid)
 {
 	struct vm *vm = xcalloc(1, sizeof(*vm));
+	char path[32];
 
-	vm->pid = atoi(pid);
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	vm->pid = pid;
 	vm->pidfd = -1;
-	vm->news = -1;
-	vm->proc = openat(proc, pid, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	vm->thread = -1;
+	vm->proc = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (vm->proc < 0 && errno != ENOENT && errno != ESRCH)
-		err(1, "cannot open /proc/%s", pid);
+		err(1, "cannot open %s", path);
 
-	if (vm->proc >= 0 && has_vm(vm)) {
-		vm->pidfd = syscall(SYS_pidfd_open, vm->pid, 0);
-		vm->name = find_name(vm);
+	if (vm->proc >= 0 && vm_refresh(vm)) {
+		identify(vm);
+		vm->pidfd = syscall(SYS_pidfd_open, pid, 0);
 
 		/* If the process is still there, the PID cannot have been reused. */
 		if (!faccessat(vm->proc, "stat", F_OK, 0)) {
 			if (vm->pidfd < 0)
-				err(1, "cannot open process %d", vm->pid);
+				err(1, "cannot open process %d", pid);
 			return vm;
 		}
 	}
@@ -183,133 +270,4 @@ bool vm_alive(struct vm *vm)
 
 	vm->gone |= poll(&fd, 1, 0) > 0;
 	return !vm->gone;
-}
-
-void vm_note(struct vm *vm, enum figure_id figure, const char *fmt, ...)
-{
-	va_list ap;
-
-	free(vm->notes[figure]);
-	va_start(ap, fmt);
-	if (vasprintf(&vm->notes[figure], fmt, ap) < 0)
-		errx(1, "out of memory");
-	va_end(ap);
-}
-
-static bool has_pid(struct vm *vm, const char *word)
-{
-	return is_number(word) && strtoull(word, NULL, 10) == (unsigned long long)vm->pid;
-}
-
-static bool has_name(struct vm *vm, const char *word)
-{
-	char *text = to_utf8(word), *shown = printable(vm->name);
-	bool same = !strcmp(vm->name, text) || !strcmp(shown, word);
-
-	free(text);
-	free(shown);
-	return same;
-}
-
-/* The words that turned out to be PIDs, and so name nothing once their VM is gone. */
-static bool *was_pid;
-
-static void resolve(struct vm *all, const char **wanted)
-{
-	struct vm *vm;
-	bool found;
-	int i;
-
-	for (i = 0; wanted[i]; i++)
-		;
-	was_pid = xcalloc(i + 1, sizeof(*was_pid));
-
-	for (i = 0; wanted[i]; i++) {
-		found = false;
-		for_each_vm(vm, all) {
-			was_pid[i] |= has_pid(vm, wanted[i]);
-			found |= has_name(vm, wanted[i]);
-		}
-		if (!found && !was_pid[i])
-			errx(1, "no such VM: '%s' is neither the PID nor the name of one",
-			     printable(wanted[i]));
-	}
-}
-
-static bool is_wanted(struct vm *vm, const char **wanted, bool first)
-{
-	int i;
-
-	for (i = 0; wanted[i]; i++) {
-		if (was_pid[i] ? first && has_pid(vm, wanted[i]) : has_name(vm, wanted[i]))
-			return true;
-	}
-	return !i;
-}
-
-/* Could a VM that starts later be one of @wanted? */
-bool vms_can_return(const char **wanted)
-{
-	int i;
-
-	for (i = 0; wanted[i]; i++) {
-		if (!was_pid[i])
-			return true;
-	}
-	return !i;
-}
-
-static bool is_listed(struct vm *list, pid_t pid)
-{
-	struct vm *vm;
-
-	for_each_vm(vm, list) {
-		if (vm->pid == pid)
-			return true;
-	}
-	return false;
-}
-
-/* Drop the VMs that are gone, and add those of @wanted, or all, that are new. */
-void vms_update(struct vm **list, const char **wanted, bool first)
-{
-	struct vm *vm, *found = NULL, **link, **tail = &found;
-	DIR *proc = opendir("/proc");
-	struct dirent *entry;
-
-	if (!proc)
-		err(1, "cannot open /proc");
-
-	for (link = list; (vm = *link); ) {
-		if (vm_alive(vm) && has_vm(vm)) {
-			link = &vm->next;
-		} else {
-			*link = vm->next;
-			vm_free(vm);
-		}
-	}
-
-	while ((entry = readdir(proc))) {
-		if (!is_number(entry->d_name) || is_listed(*list, atoi(entry->d_name)))
-			continue;
-
-		*tail = vm_open(dirfd(proc), entry->d_name);
-		if (*tail)
-			tail = &(*tail)->next;
-	}
-	closedir(proc);
-
-	if (first)
-		resolve(found, wanted);
-
-	while ((vm = found)) {
-		found = vm->next;
-		vm->next = NULL;
-		if (is_wanted(vm, wanted, first)) {
-			*link = vm;
-			link = &vm->next;
-		} else {
-			vm_free(vm);
-		}
-	}
 }
