@@ -67,8 +67,8 @@ static int start_watch(struct kpagewatch *file, unsigned long head)
 
 	watch = thp_watch_start(folio, true);
 	folio_put(folio);
-	if (!watch)
-		return 0;
+	if (IS_ERR(watch))
+		return PTR_ERR(watch) == -EBUSY ? 0 : PTR_ERR(watch);
 
 	err = xa_insert(&file->watches, head, watch, GFP_KERNEL);
 	if (err)
@@ -108,7 +108,7 @@ static u64 read_word(struct kpagewatch *file, unsigned long pfn, unsigned long *
 			continue;
 
 		if (head != *done) {
-			thp_watch_update(watch);
+			thp_watch_update(watch, true);
 			*done = head;
 		}
 

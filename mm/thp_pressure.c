@@ -15,8 +15,8 @@
 /* Longer than the pauses of proactive reclaim, and of a guest that works in bursts. */
 #define PRESSURE_LASTS	(20 * HZ)
 
-/* This many page-ins in a second are a shortage. */
-#define PAGE_IN_BATCH	(HPAGE_PMD_NR / 8)
+/* This many page-ins in a second are a shortage. With readahead, that is eight faults. */
+#define PAGE_IN_BATCH	64
 
 /*
  * To watch a dense huge page costs a minor fault for each of its pages, and gains
@@ -75,9 +75,6 @@ static void count_page_in(struct thp_pressure *pressure)
 	unsigned int page_ins;
 	bool was_short;
 
-	if (!is_reclaiming(pressure))
-		return;
-
 	page_ins = atomic_inc_return_relaxed(&pressure->page_ins);
 	if (page_ins % PAGE_IN_BATCH)
 		return;
@@ -94,7 +91,10 @@ static void count_page_in(struct thp_pressure *pressure)
 	thp_watchers_wake(!was_short);
 }
 
-/* @folio is being read back from swap. */
+/*
+ * @folio is being read back from swap. Only the nearest target of reclaim is
+ * blamed, so that a memcg which thrashes at its own limit leaves the host alone.
+ */
 void thp_pressure_page_in(struct folio *folio)
 {
 	struct mem_cgroup *memcg;
@@ -103,11 +103,13 @@ void thp_pressure_page_in(struct folio *folio)
 		return;
 
 	rcu_read_lock();
-	for (memcg = folio_memcg(folio); !is_host(memcg); memcg = parent_mem_cgroup(memcg))
+	memcg = folio_memcg(folio);
+	while (!is_host(memcg) && !is_reclaiming(pressure_of(memcg)))
+		memcg = parent_mem_cgroup(memcg);
+
+	if (is_reclaiming(pressure_of(memcg)))
 		count_page_in(pressure_of(memcg));
 	rcu_read_unlock();
-
-	count_page_in(&host_pressure);
 }
 
 static bool takes_from(struct mem_cgroup *target, struct mem_cgroup *memcg)

@@ -21,11 +21,9 @@
 
 /* With this many pages in use, what a split could free is not worth the TLB reach. */
 #define DENSE_PAGES	(HPAGE_PMD_NR - HPAGE_PMD_NR / 8)
-/* A huge page that shows this many more pages in a lap of the LRU may yet prove dense. */
-#define PROGRESS_PAGES	(HPAGE_PMD_NR / 32)
 
-/* Watching is a service, and must not add to the shortage. */
-#define GFP_WATCH	(GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN)
+/* Watching must not add to the shortage, and it allocates under a folio lock. */
+#define GFP_WATCH	(GFP_NOFS | __GFP_NORETRY | __GFP_NOWARN)
 
 /* A locked folio with PG_watched has its watch here. Other entries may be stale. */
 static DEFINE_XARRAY(watches);
@@ -194,11 +192,16 @@ static bool repeats_too_often(s64 a, s64 b, s64 both)
 static bool watch_look(struct thp_watch *watch, struct folio *folio)
 {
 	unsigned long *recent = watch_recent(watch);
+	unsigned int nr_recent;
 
-	if (!thp_watch_enabled() || !folio_can_be_watched(folio) || !harvest_folio(folio, recent))
+	if (!harvest_folio(folio, recent))
 		return false;
 
-	if (repeats_too_often(watch->nr_seen, bitmap_weight(recent, HPAGE_PMD_NR),
+	nr_recent = bitmap_weight(recent, HPAGE_PMD_NR);
+	if (nr_recent)
+		watch->used = true;
+
+	if (repeats_too_often(watch->nr_seen, nr_recent,
 			      bitmap_weight_and(watch->seen, recent, HPAGE_PMD_NR)))
 		watch->uneven = true;
 
@@ -206,7 +209,7 @@ static bool watch_look(struct thp_watch *watch, struct folio *folio)
 	watch->nr_seen = bitmap_weight(watch->seen, HPAGE_PMD_NR);
 	watch->looked = jiffies;
 
-	return true;
+	return thp_watch_enabled() && folio_can_be_watched(folio);
 }
 
 static bool watch_is_dense(struct thp_watch *watch)
@@ -220,6 +223,16 @@ static void watch_trace(struct thp_watch *watch, enum vm_event_item event)
 			   jiffies_to_msecs(jiffies - watch->started));
 }
 
+/* Tell the LRU of accesses whose bits have been harvested. */
+static void pass_use_on(struct folio *folio)
+{
+	/* If reclaim has isolated the folio, it is about to look for references. */
+	if (folio_test_lru(folio))
+		folio_activate(folio);
+	else
+		folio_set_young(folio);
+}
+
 /* Leave the folio whole, and give it its huge mappings back. */
 static void watch_end(struct thp_watch *watch, struct folio *folio)
 {
@@ -229,9 +242,8 @@ static void watch_end(struct thp_watch *watch, struct folio *folio)
 	folio_clear_watched(folio);
 	remap_folio(folio);
 
-	/* The LRU has not heard of these accesses. */
-	if (watch->nr_seen > watch->nr_judged)
-		folio_activate(folio);
+	if (watch->used)
+		pass_use_on(folio);
 }
 
 /**
@@ -239,16 +251,17 @@ static void watch_end(struct thp_watch *watch, struct folio *folio)
  * @folio: The folio, to which the caller has a reference.
  * @measuring: See &struct thp_watch.
  *
- * Return: The watch, which the caller must pass to thp_watch_finish(), or NULL
- * if the folio is busy, is watched already or does not qualify.
+ * Return: The watch, which the caller must pass to thp_watch_finish(). -EBUSY if
+ * the folio is busy, is watched already or does not qualify, or else -ENOMEM.
  */
 struct thp_watch *thp_watch_start(struct folio *folio, bool measuring)
 {
 	struct thp_watch *watch;
+	int err = -EBUSY;
 
 	watch = kzalloc(struct_size(watch, seen, 2 * BITS_TO_LONGS(HPAGE_PMD_NR)), GFP_WATCH);
 	if (!watch)
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 
 	refcount_set(&watch->refs, 1);
 	watch->pfn = folio_pfn(folio);
@@ -257,7 +270,8 @@ struct thp_watch *thp_watch_start(struct folio *folio, bool measuring)
 	watch->outcome = THP_WATCH_CANCEL;
 	watch->measuring = measuring;
 
-	if (!folio_trylock(folio))
+	/* Leave an isolated folio to reclaim, or to migration. */
+	if (!folio_test_lru(folio) || !folio_trylock(folio))
 		goto free;
 
 	if (!thp_watch_enabled() || !folio_can_be_watched(folio) || folio_test_watched(folio))
@@ -268,9 +282,10 @@ struct thp_watch *thp_watch_start(struct folio *folio, bool measuring)
 
 	/* This also leaves a folio in use a whole lap of the LRU to show its pages. */
 	if (!bitmap_empty(watch_recent(watch), HPAGE_PMD_NR))
-		folio_activate(folio);
+		pass_use_on(folio);
 
-	if (xa_is_err(xa_store(&watches, watch_index(watch->pfn), watch, GFP_WATCH)))
+	err = xa_err(xa_store(&watches, watch_index(watch->pfn), watch, GFP_WATCH));
+	if (err)
 		goto unlock;
 
 	folio_set_watched(folio);
@@ -285,7 +300,7 @@ unlock:
 	folio_unlock(folio);
 free:
 	kfree(watch);
-	return NULL;
+	return ERR_PTR(err);
 }
 
 /* Once this is true, it stays so. */
@@ -338,10 +353,17 @@ static void watch_update(struct thp_watch *watch, bool end)
 	folio_put(folio);
 }
 
-/* Read the accessed bits, and end the watch if there is no more to learn. */
-void thp_watch_update(struct thp_watch *watch)
+/*
+ * Read the accessed bits, and end the watch if there is no more to learn. Without
+ * @wait, skip a folio that is off the LRU: a reference would foil reclaim's split.
+ */
+void thp_watch_update(struct thp_watch *watch, bool wait)
 {
-	watch_update(watch, false);
+	if (thp_watch_is_over(watch))
+		return;
+
+	if (wait || test_bit(PG_lru, &pfn_to_page(watch->pfn)->flags.f))
+		watch_update(watch, false);
 }
 
 /* The caller has locked @folio, which is watched, and is about to clear its accessed bits. */
@@ -368,6 +390,10 @@ enum vm_event_item thp_watch_finish(struct thp_watch *watch)
 	return outcome;
 }
 
+/* A huge page that shows this many more pages in a lap of the LRU may yet prove dense. */
+#define PROGRESS_PAGES	(HPAGE_PMD_NR / 32)
+#define MAX_BUSY_SPLITS	3
+
 static bool clear_pmd_young_one(struct folio *folio, struct vm_area_struct *vma,
 				unsigned long addr, void *arg)
 {
@@ -382,12 +408,13 @@ static bool clear_pmd_young_one(struct folio *folio, struct vm_area_struct *vma,
 	return true;
 }
 
-/* Returns false if the folio stays whole. Otherwise it is now the first page. */
-static bool split_by_use(struct thp_watch *watch, struct folio *folio,
-			 struct list_head *unused, struct list_head *used)
+/* After an error the folio is still whole. Otherwise it is now the first page. */
+static int split_by_use(struct thp_watch *watch, struct folio *folio,
+			struct list_head *unused, struct list_head *used)
 {
 	struct folio *piece, *next;
 	LIST_HEAD(pieces);
+	int err;
 
 	/* Every page would inherit these. */
 	walk_secondary_mmus(folio, NULL, clear_pmd_young_one);
@@ -395,9 +422,10 @@ static bool split_by_use(struct thp_watch *watch, struct folio *folio,
 
 	/* The owner may read this as soon as the split has cleared PG_watched. */
 	WRITE_ONCE(watch->outcome, THP_WATCH_SPLIT);
-	if (split_folio_to_list(folio, &pieces)) {
+	err = split_folio_to_list(folio, &pieces);
+	if (err) {
 		WRITE_ONCE(watch->outcome, THP_WATCH_CANCEL);
-		return false;
+		return err;
 	}
 
 	list_for_each_entry_safe(piece, next, &pieces, lru) {
@@ -410,7 +438,7 @@ static bool split_by_use(struct thp_watch *watch, struct folio *folio,
 
 	count_vm_event(THP_WATCH_SPLIT);
 	watch_trace(watch, THP_WATCH_SPLIT);
-	return true;
+	return 0;
 }
 
 static bool watch_judge(struct thp_watch *watch, struct folio *folio, bool may_split,
@@ -418,30 +446,34 @@ static bool watch_judge(struct thp_watch *watch, struct folio *folio, bool may_s
 {
 	bool watchable = watch_look(watch, folio);
 	unsigned int progress = watch->nr_seen - watch->nr_judged;
+	bool was_used = watch->used;
+	int err;
 
 	watch->nr_judged = watch->nr_seen;
+	watch->used = false;
 
 	if (!watchable || !watch->nr_seen || watch_is_dense(watch)) {
 		watch_end(watch, folio);
-		return progress;
+		return was_used;
 	}
 
 	if (watch->measuring || !may_split) {
-		if (progress || !bitmap_empty(watch_recent(watch), HPAGE_PMD_NR))
-			return true;
-
-		watch_end(watch, folio);
-		return false;
+		if (!was_used)
+			watch_end(watch, folio);
+		return was_used;
 	}
 
 	/* While most memory is in huge pages, a lap can be too short to fill one. */
 	if (progress >= PROGRESS_PAGES && !watch->uneven)
 		return true;
 
-	if (split_by_use(watch, folio, unused, used))
+	err = split_by_use(watch, folio, unused, used);
+	if (!err)
 		return test_bit(0, watch->seen);
 
-	watch_end(watch, folio);
+	/* A vCPU that is mapping one of the pages holds a reference. */
+	if (err != -EAGAIN || ++watch->nr_busy == MAX_BUSY_SPLITS)
+		watch_end(watch, folio);
 	return true;
 }
 

@@ -18,6 +18,8 @@
  * @outcome: The event to count when the owner is done with the watch.
  * @measuring: The owner wants @seen, and reclaim must not split the folio for it.
  * @uneven: Some pages are known to be used much more often than others.
+ * @used: A page has been used since reclaim last came by.
+ * @nr_busy: How often a split has found the folio busy.
  * @nr_seen: The weight of @seen.
  * @nr_judged: @nr_seen when reclaim last came by.
  * @seen: A bit for each page that has been used since the start.
@@ -34,6 +36,8 @@ struct thp_watch {
 	enum vm_event_item outcome;
 	bool measuring;
 	bool uneven;
+	bool used;
+	u8 nr_busy;
 	unsigned int nr_seen;
 	unsigned int nr_judged;
 	unsigned long seen[];
@@ -51,7 +55,7 @@ bool thp_watch_enabled(void);
 bool folio_can_be_watched(struct folio *folio);
 struct thp_watch *thp_watch_start(struct folio *folio, bool measuring);
 bool thp_watch_is_over(struct thp_watch *watch);
-void thp_watch_update(struct thp_watch *watch);
+void thp_watch_update(struct thp_watch *watch, bool wait);
 void thp_watch_save(struct folio *folio);
 enum vm_event_item thp_watch_finish(struct thp_watch *watch);
 bool thp_watch_judge(struct folio *folio, bool may_split, struct list_head *unused,

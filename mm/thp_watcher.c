@@ -9,6 +9,7 @@
 #include <linux/mm.h>
 #include <linux/pagewalk.h>
 #include <linux/sched/mm.h>
+#include <linux/sizes.h>
 #include <linux/swap.h>
 #include <linux/thp_watch.h>
 
@@ -18,17 +19,21 @@
 /* A shortage begins with this part of a guest watched, and never has more than that part. */
 #define FIRST_PART	16
 #define MAX_PART	4
-/* Both are at least this many huge pages, whose base mappings cost little. */
-#define MIN_WATCHES	32UL
+/* Both are at least this much, whose base mappings cost little. */
+#define MIN_WATCHED	SZ_64M
 
 /* So watching spreads for as long as more than one watch in three ends in a split. */
 #define SPLIT_REWARD	3
 
 #define MAX_LOOK_INTERVAL	(8 * HZ)
 #define WAKE_INTERVAL		(HZ / 10)
+/* After a pass that found nothing to watch. */
+#define REST_INTERVAL		(10 * HZ)
+/* A review of all watches must not take more than a few percent of a CPU. */
+#define REVIEWS_PER_MSEC	256
 
 static LIST_HEAD(watchers);
-static DEFINE_SPINLOCK(watchers_lock);
+static DEFINE_MUTEX(watchers_lock);
 
 bool thp_watchers_exist(void)
 {
@@ -40,20 +45,30 @@ static void watcher_queue(struct thp_watcher *watcher, unsigned long delay)
 	queue_delayed_work(system_dfl_wq, &watcher->work, delay);
 }
 
-/* Something is short of memory. Each watcher finds out whether that concerns it. */
+static void wake_short_watchers(struct work_struct *work)
+{
+	struct thp_watcher *watcher;
+
+	guard(mutex)(&watchers_lock);
+
+	list_for_each_entry(watcher, &watchers, link) {
+		if (thp_pressure_mm_is_short(watcher->mm))
+			watcher_queue(watcher, 0);
+	}
+}
+
+static DECLARE_WORK(wake_work, wake_short_watchers);
+
+/* Something is short of memory. If that is not news, it can wait. */
 void thp_watchers_wake(bool urgent)
 {
 	static unsigned long next_wake;
-	struct thp_watcher *watcher;
 
 	if (!urgent && time_is_after_jiffies(READ_ONCE(next_wake)))
 		return;
-	WRITE_ONCE(next_wake, jiffies + WAKE_INTERVAL);
 
-	spin_lock(&watchers_lock);
-	list_for_each_entry(watcher, &watchers, link)
-		watcher_queue(watcher, 0);
-	spin_unlock(&watchers_lock);
+	WRITE_ONCE(next_wake, jiffies + WAKE_INTERVAL);
+	queue_work(system_dfl_wq, &wake_work);
 }
 
 static unsigned long part_of_memory(struct thp_watcher *watcher, unsigned int part)
@@ -61,7 +76,7 @@ static unsigned long part_of_memory(struct thp_watcher *watcher, unsigned int pa
 	unsigned long pages = get_mm_counter(watcher->mm, MM_ANONPAGES) +
 			      get_mm_counter(watcher->mm, MM_SHMEMPAGES);
 
-	return max(pages / HPAGE_PMD_NR / part, MIN_WATCHES);
+	return DIV_ROUND_UP(max(pages / part, MIN_WATCHED / PAGE_SIZE), HPAGE_PMD_NR);
 }
 
 struct search {
@@ -114,11 +129,11 @@ static struct folio *search_up_to(struct thp_watcher *watcher, unsigned long lim
 		if (!watcher->next_range(watcher, &start, &search.end) || start >= limit)
 			break;
 
-		search.end = min(search.end, limit);
+		start = max(start, watcher->cursor);
+		search.end = pud_addr_end(start, min(search.end, limit));
 
 		mmap_read_lock(watcher->mm);
-		walk_page_range(watcher->mm, max(start, watcher->cursor), search.end,
-				&search_ops, &search);
+		walk_page_range(watcher->mm, start, search.end, &search_ops, &search);
 		mmap_read_unlock(watcher->mm);
 
 		watcher->cursor = search.end;
@@ -158,6 +173,10 @@ static void start_watches(struct thp_watcher *watcher, struct mem_cgroup *memcg)
 		watcher->credit = part_of_memory(watcher, FIRST_PART);
 		watcher->pass_start = watcher->cursor;
 		watcher->wrapped = false;
+		watcher->found = false;
+		watcher->rest_until = jiffies;
+	} else if (time_is_after_jiffies(watcher->rest_until)) {
+		return;
 	}
 
 	while (watcher->nr_watches < max_watches &&
@@ -167,6 +186,9 @@ static void start_watches(struct thp_watcher *watcher, struct mem_cgroup *memcg)
 
 		/* What stays whole has been found dense. A second look must be paid for. */
 		if (!folio) {
+			if (!watcher->found)
+				watcher->rest_until = jiffies + REST_INTERVAL;
+			watcher->found = false;
 			watcher->credit = 0;
 			watcher->pass++;
 			return;
@@ -174,9 +196,12 @@ static void start_watches(struct thp_watcher *watcher, struct mem_cgroup *memcg)
 
 		watch = thp_watch_start(folio, false);
 		folio_put(folio);
-		if (!watch)
+		if (watch == ERR_PTR(-EBUSY))
 			continue;
+		if (IS_ERR(watch))
+			return;
 
+		watcher->found = true;
 		watch->pass = watcher->pass;
 		list_add_tail(&watch->link, &watcher->watches);
 		watcher->nr_watches++;
@@ -202,7 +227,7 @@ static void review_watches(struct thp_watcher *watcher, bool end_all)
 
 	list_for_each_entry_safe(watch, next, &watcher->watches, link) {
 		if (!end_all && time_is_before_eq_jiffies(next_look(watch)))
-			thp_watch_update(watch);
+			thp_watch_update(watch, false);
 
 		if (end_all || thp_watch_is_over(watch)) {
 			bool same_pass = watch->pass == watcher->pass;
@@ -221,12 +246,15 @@ static void review_watches(struct thp_watcher *watcher, bool end_all)
 static unsigned long watcher_delay(struct thp_watcher *watcher)
 {
 	struct thp_watch *youngest;
+	unsigned long delay;
 
 	if (list_empty(&watcher->watches))
 		return HZ;
 
 	youngest = list_last_entry(&watcher->watches, struct thp_watch, link);
-	return clamp((long)(next_look(youngest) - jiffies), 1, HZ);
+	delay = clamp((long)(next_look(youngest) - jiffies), 1, HZ);
+
+	return max(delay, msecs_to_jiffies(watcher->nr_watches / REVIEWS_PER_MSEC));
 }
 
 static bool can_swap(struct mem_cgroup *memcg)
@@ -275,9 +303,9 @@ void thp_watcher_register(struct thp_watcher *watcher)
 	INIT_LIST_HEAD(&watcher->watches);
 	INIT_DELAYED_WORK(&watcher->work, watcher_work);
 
-	spin_lock(&watchers_lock);
+	mutex_lock(&watchers_lock);
 	list_add_tail(&watcher->link, &watchers);
-	spin_unlock(&watchers_lock);
+	mutex_unlock(&watchers_lock);
 }
 EXPORT_SYMBOL_GPL(thp_watcher_register);
 
@@ -290,9 +318,9 @@ EXPORT_SYMBOL_GPL(thp_watcher_register);
  */
 void thp_watcher_unregister(struct thp_watcher *watcher)
 {
-	spin_lock(&watchers_lock);
+	mutex_lock(&watchers_lock);
 	list_del(&watcher->link);
-	spin_unlock(&watchers_lock);
+	mutex_unlock(&watchers_lock);
 
 	disable_delayed_work_sync(&watcher->work);
 	review_watches(watcher, true);

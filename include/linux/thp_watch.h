@@ -37,6 +37,9 @@ struct thp_watcher {
 	unsigned long pass_start;
 	unsigned long cursor;
 	bool wrapped;
+	/* This pass has started a watch. */
+	bool found;
+	unsigned long rest_until;
 };
 
 #ifdef CONFIG_THP_WATCH
