@@ -44,7 +44,8 @@ u64 host_shortfall(const struct policy *policy)
 	return excess(amount_of(&policy->available, host.total), host.available);
 }
 
-bool claim_is_held(struct vm *vm, struct limit *limit)
+/* Lower @limit to nothing if a restore has put the VM on hold, and return whether one has. */
+bool claim_apply_hold(struct vm *vm, struct limit *limit)
 {
 	double left = ledger_read(vm).held_until - now();
 
@@ -63,7 +64,7 @@ struct limit claim_limit(struct vm *vm, const struct memory *memory)
 	if (vm->firecracker && !vm->named)
 		limit_to(&limit, 0, "%s. Name the VM if it takes none, or has track_dirty_pages",
 			 "Firecracker's diff snapshots leave out what is in swap");
-	claim_is_held(vm, &limit);
+	claim_apply_hold(vm, &limit);
 	if (floor)
 		limit_to(&limit, above > floor / FLOOR_PART ? above : 0, "it is at its floor of %s",
 			 format_size(floor).text);
@@ -75,7 +76,7 @@ struct limit claim_limit(struct vm *vm, const struct memory *memory)
  * take no more in this round. @returned pages are known to be back, which a VM
  * without a memory cgroup may not count.
  */
-bool claim_is_strained(struct vm *vm, size_t returned)
+void claim_back_off_if_hurt(struct vm *vm, size_t returned)
 {
 	struct claim *claim = vm->claim;
 	struct pressure change = pressure_since(vm, &claim->pressure);
@@ -92,14 +93,13 @@ bool claim_is_strained(struct vm *vm, size_t returned)
 		limit_to(&claim->round.limit, 0,
 			 "backing off: its cgroup waited for memory %.1f%% of the time", waited);
 	else
-		return false;
+		return;
 
-	claim->round.strained = true;
+	claim->round.backed_off = true;
 	claim->round.limited = true;
-	return true;
 }
 
-/* End a round. Strain doubles the idle time that is needed, and as long a calm halves it. */
+/* End a round. Backing off doubles the idle time that is needed. As long a calm halves it. */
 void claim_settle(struct vm *vm)
 {
 	struct claim *claim = vm->claim;
@@ -107,7 +107,7 @@ void claim_settle(struct vm *vm)
 	struct ledger ledger;
 	int fd;
 
-	if (claim->round.strained) {
+	if (claim->round.backed_off) {
 		claim->idle_rounds_needed = min_t(unsigned int, 2 * claim->idle_rounds_needed,
 						  MAX_IDLE_ROUNDS_NEEDED);
 		claim->calm_rounds = 0;

@@ -25,7 +25,7 @@ struct round {
 	size_t returned;		/* pages that were taken, and are back */
 	struct limit limit;		/* on what more it may take */
 	bool limited;			/* that has stopped it */
-	bool strained;
+	bool backed_off;
 	struct yield yield;
 	unsigned int idle_rounds;	/* of all that it took */
 	u64 collapsed;			/* bytes */
@@ -49,8 +49,8 @@ struct claim *claim_new(struct vm *vm, const struct policy *policy);
 void claim_free(struct claim *claim);
 u64 host_shortfall(const struct policy *policy);
 struct limit claim_limit(struct vm *vm, const struct memory *memory);
-bool claim_is_held(struct vm *vm, struct limit *limit);
-bool claim_is_strained(struct vm *vm, size_t returned);
+bool claim_apply_hold(struct vm *vm, struct limit *limit);
+void claim_back_off_if_hurt(struct vm *vm, size_t returned);
 void claim_settle(struct vm *vm);
 
 #endif /* KVM_MEM_CLAIM_H */

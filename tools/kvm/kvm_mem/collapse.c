@@ -13,7 +13,7 @@ static bool deserves_huge_page(struct chunk *chunk, size_t first)
 	for (i = first; i < first + huge_pages; i++) {
 		if (chunk->states[i] == PAGE_ABSENT)
 			return false;
-		used += chunk->states[i] == PAGE_USED || chunk->states[i] == PAGE_MAYBE_USED;
+		used += is_used(chunk->states[i]);
 	}
 	return is_dense(used) && !chunk_is_huge(chunk, first);
 }

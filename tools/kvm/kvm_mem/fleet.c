@@ -60,21 +60,35 @@ static bool has_name(struct vm *vm, const char *word)
 	return same;
 }
 
-static bool is_among(struct vm *vm, struct words *words, bool by_pid_too)
+static bool is_named(struct fleet *fleet, struct vm *vm, bool at_start)
 {
 	struct word *word;
 	int i;
 
-	for (i = 0; i < words->nr; i++) {
-		word = &words->list[i];
-		if (word->is_pid ? by_pid_too && has_pid(vm, word->text) : has_name(vm, word->text))
+	for (i = 0; i < fleet->wanted.nr; i++) {
+		word = &fleet->wanted.list[i];
+		if (word->is_pid ? at_start && has_pid(vm, word->text) : has_name(vm, word->text))
+			return true;
+	}
+	return false;
+}
+
+/* A number can be one VM's PID and another's name or ID. Spare both. */
+static bool is_excluded(struct fleet *fleet, struct vm *vm)
+{
+	struct word *word;
+	int i;
+
+	for (i = 0; i < fleet->excluded.nr; i++) {
+		word = &fleet->excluded.list[i];
+		if ((word->is_pid && has_pid(vm, word->text)) || has_name(vm, word->text))
 			return true;
 	}
 	return false;
 }
 
 /* Find out which words are PIDs. Returns how many mean no VM, and warns of each. */
-static int resolve(struct words *words, struct vm *all, const char *consequence)
+static int resolve(struct words *words, struct vm *all, const char *if_both, const char *if_none)
 {
 	int i, missing = 0;
 	struct vm *vm;
@@ -92,10 +106,10 @@ static int resolve(struct words *words, struct vm *all, const char *consequence)
 		}
 
 		if (word->is_pid && is_name)
-			warnx("'%s' is taken as a PID, though another VM has that name", shown);
+			warnx("'%s' is one VM's PID and another's name. %s", shown, if_both);
 		if (!word->is_pid && !is_name) {
 			warnx("no such VM: '%s' is neither the PID nor the name of one%s", shown,
-			      consequence);
+			      if_none);
 			missing++;
 		}
 		free(shown);
@@ -146,8 +160,8 @@ static void adopt(struct fleet *fleet, struct vm *found, bool at_start)
 	while ((vm = found)) {
 		found = vm->next;
 		vm->next = NULL;
-		vm->named = is_among(vm, &fleet->wanted, at_start);
-		if ((vm->named || !fleet->wanted.nr) && !is_among(vm, &fleet->excluded, true)) {
+		vm->named = is_named(fleet, vm, at_start);
+		if ((vm->named || !fleet->wanted.nr) && !is_excluded(fleet, vm)) {
 			*tail = vm;
 			tail = &vm->next;
 		} else {
@@ -160,7 +174,8 @@ static void adopt(struct fleet *fleet, struct vm *found, bool at_start)
 void fleet_find(struct fleet *fleet)
 {
 	struct vm *all = scan(NULL);
-	int missing = resolve(&fleet->wanted, all, fleet->waits ? ". Waiting for it to start" : "");
+	int missing = resolve(&fleet->wanted, all, "It is taken as the PID",
+			      fleet->waits ? ". Waiting for it to start" : "");
 
 	if (missing && !fleet->waits) {
 		if (missing == fleet->wanted.nr)
@@ -168,7 +183,7 @@ void fleet_find(struct fleet *fleet)
 		fleet->incomplete = true;
 	}
 
-	resolve(&fleet->excluded, all, ". It will be left out if it starts");
+	resolve(&fleet->excluded, all, "Both are left out", ". It will be left out if it starts");
 	adopt(fleet, all, true);
 }
 

@@ -142,7 +142,7 @@ size_t history_update(struct history *history, const struct chunk *chunk)
 		if (chunk->states[i] == PAGE_ABSENT)
 			continue;
 
-		if (chunk->states[i] != PAGE_COLD && chunk->states[i] != PAGE_KEPT) {
+		if (!is_idle(chunk->states[i])) {
 			returned += page->taken;
 			note_use(page);
 		} else if (!page->age) {

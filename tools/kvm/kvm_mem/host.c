@@ -16,6 +16,7 @@ static char *read_meminfo(void)
 	return info;
 }
 
+/* What is on the anonymous lists and has no owner was written to swap, and is only cached. */
 struct host_memory host_memory(void)
 {
 	char *info = read_meminfo();

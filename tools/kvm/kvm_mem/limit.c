@@ -7,6 +7,7 @@
  */
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "host.h"
@@ -20,6 +21,63 @@
 #define CHARGE_BATCH		64
 
 static const char * const swap_files[] = { "memory.swap.max", "memory.swap.high" };
+
+/* What a dry run has taken from a memcg, or from the host, whose name is "". */
+static struct pretence {
+	struct pretence *next;
+	char *name;
+	u64 bytes;
+} *pretences;
+
+static struct pretence *find_pretence(const char *name)
+{
+	struct pretence *pretence = pretences;
+
+	while (pretence && strcmp(pretence->name, name))
+		pretence = pretence->next;
+	return pretence;
+}
+
+static u64 pretended(const char *name)
+{
+	struct pretence *pretence = find_pretence(name);
+
+	return pretence ? pretence->bytes : 0;
+}
+
+static void add_pretence(const char *name, u64 bytes)
+{
+	struct pretence *pretence = find_pretence(name);
+
+	if (!pretence) {
+		pretence = xcalloc(1, sizeof(*pretence));
+		pretence->name = xasprintf("%s", name);
+		pretence->next = pretences;
+		pretences = pretence;
+	}
+	pretence->bytes += bytes;
+}
+
+/* Count @bytes of @vm as swapped out, so that no other VM is promised the same room. */
+void limit_pretend_taken(struct vm *vm, u64 bytes)
+{
+	struct memcg memcg;
+
+	add_pretence("", bytes);
+	for_each_memcg(&memcg, vm)
+		add_pretence(memcg.name, bytes);
+}
+
+void limit_stop_pretending(void)
+{
+	struct pretence *pretence;
+
+	while ((pretence = pretences)) {
+		pretences = pretence->next;
+		free(pretence->name);
+		free(pretence);
+	}
+}
 
 /* Lower @limit to @room, for this reason, unless it is as low already. */
 void limit_to(struct limit *limit, u64 room, const char *fmt, ...)
@@ -48,6 +106,7 @@ struct limit limit_on_swap(struct vm *vm)
 	u64 size, used;
 	size_t i;
 
+	host.swap_used += pretended("");
 	if (!host.swap_total)
 		limit_to(&limit, 0, "the host has no swap");
 	limit_to(&limit, swap_room(host.swap_total, host.swap_used),
@@ -55,6 +114,7 @@ struct limit limit_on_swap(struct vm *vm)
 
 	for_each_memcg(&memcg, vm) {
 		used = memcg_number(&memcg, "memory.swap.current", 0);
+		used += pretended(memcg.name);
 		for (i = 0; i < ARRAY_SIZE(swap_files); i++) {
 			size = memcg_number(&memcg, swap_files[i], UNLIMITED);
 			limit_to(&limit, swap_room(size, used), "%s of %s is %s", swap_files[i],
@@ -105,11 +165,15 @@ static u64 charged_and_in_use(const struct memcg *memcg)
 
 static void keep_protected(struct limit *limit, const struct memcg *memcg, const char *file)
 {
-	u64 size = memcg_number(memcg, file, 0);
+	u64 above, size = memcg_number(memcg, file, 0);
 
-	if (size)
-		limit_to(limit, excess(excess(charged_and_in_use(memcg), size), slack(size)),
-			 "%s of %s protects its memory", file, memcg->name);
+	if (!size)
+		return;
+
+	above = excess(charged_and_in_use(memcg), size);
+	above = excess(above, pretended(memcg->name));
+	limit_to(limit, excess(above, slack(size)), "%s of %s protects its memory", file,
+		 memcg->name);
 }
 
 struct limit limit_on_taking(struct vm *vm, const struct memory *memory)

@@ -3,9 +3,9 @@
  * A page has one idle flag. Marking it wipes out the use that another kvm_mem
  * is waiting to see, which might then page out what is hot.
  *
- * So each process that watches a VM keeps a file of news, with a bit for each
- * virtual page. Whoever marks the VM first sets there the bits of the pages that
- * have been used. A file counts only while its owner holds a lock on it, so one
+ * So each process that watches a VM keeps a file, its inbox, with a bit for each
+ * virtual page. Before anyone marks the VM, it sets there the bits of the pages that
+ * have been used. An inbox counts only while its owner holds a lock on it, so one
  * that a kill leaves behind is harmless, and is removed by the next to look.
  */
 #include <err.h>
@@ -101,21 +101,21 @@ static const char *own_name(struct vm *vm)
 	return name;
 }
 
-/* Returns a file with no news of @vm yet. */
+/* Returns an empty inbox for @vm. */
 int peers_join(struct vm *vm)
 {
-	int news = openat(dirfd(run_dir()), own_name(vm), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC,
-			  0600);
+	int inbox = openat(dirfd(run_dir()), own_name(vm), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC,
+			   0600);
 
-	if (news < 0 || flock(news, LOCK_EX))
+	if (inbox < 0 || flock(inbox, LOCK_EX))
 		err(1, "cannot create a file in " RUN_DIR);
-	return news;
+	return inbox;
 }
 
-void peers_leave(struct vm *vm, int news)
+void peers_leave(struct vm *vm, int inbox)
 {
 	unlinkat(dirfd(run_dir()), own_name(vm), 0);
-	close(news);
+	close(inbox);
 }
 
 struct peers peers_open(struct vm *vm)
@@ -158,25 +158,25 @@ void peers_close(struct peers *peers)
 }
 
 /* The bitmaps are for @nr pages from number @first on. Both are multiples of 64. */
-void peers_ask(int news, u64 first, unsigned long *used, size_t nr)
+void peers_ask(int inbox, u64 first, unsigned long *used, size_t nr)
 {
 	memset(used, 0, nr / 8);
-	if (pread(news, used, nr / 8, first / 8) < 0)
+	if (pread(inbox, used, nr / 8, first / 8) < 0)
 		err(1, "cannot read a file in " RUN_DIR);
 }
 
-static void tell(int news, u64 first, const unsigned long *used, size_t nr)
+static void tell(int inbox, u64 first, const unsigned long *used, size_t nr)
 {
 	unsigned long *bits = xcalloc(nr / 8, 1), new = 0;
 	size_t i;
 
-	peers_ask(news, first, bits, nr);
+	peers_ask(inbox, first, bits, nr);
 	for (i = 0; i < nr / BITS_PER_LONG; i++) {
 		new |= used[i] & ~bits[i];
 		bits[i] |= used[i];
 	}
 
-	if (new && pwrite(news, bits, nr / 8, first / 8) != (ssize_t)(nr / 8))
+	if (new && pwrite(inbox, bits, nr / 8, first / 8) != (ssize_t)(nr / 8))
 		err(1, "cannot write a file in " RUN_DIR);
 	free(bits);
 }

@@ -81,20 +81,20 @@ static void decide(struct fleet *fleet, struct vm *vm)
 	struct limit kernels = wss_report(fleet, vm, &memory), users = claim_limit(vm, &memory);
 	struct claim *claim = vm->claim;
 	struct round *round = &claim->round;
-	bool held = claim_is_held(vm, &round->limit);
+	bool held = claim_apply_hold(vm, &round->limit);
 
 	/* What a restore brings back says nothing about the guest. */
 	if (held || !vm->window)
 		history_clear(&claim->history);
 	else if (!policy.once)
-		claim_is_strained(vm, policy.dry_run ? 0 : round->returned);
+		claim_back_off_if_hurt(vm, policy.dry_run ? 0 : round->returned);
 	claim->pressure = pressure_read(vm);
 
 	limit_to(&round->limit, kernels.room, "%s", kernels.reason);
 	limit_to(&round->limit, users.room, "%s", users.reason);
 	round->limited = !round->limit.room;
 
-	if (policy.collapse && vm->window && !round->strained)
+	if (policy.collapse && vm->window && !round->backed_off)
 		collapse_dense(vm);
 }
 
@@ -120,7 +120,8 @@ static void report_vm(struct vm *vm, const char *reason)
 {
 	const struct round *round = &vm->claim->round;
 
-	memory_report(vm);
+	if (round->yield.asked || round->collapsed)
+		memory_report(vm);
 	row_set(&vm->row, RECLAIMED, round->yield.gained);
 	if (policy.collapse)
 		row_set(&vm->row, COLLAPSED, round->collapsed);
@@ -149,6 +150,7 @@ static void end_round(struct fleet *fleet)
 
 	shortfall = host_shortfall(&policy);
 	host_has_enough = sweep(fleet->vms, shortfall);
+	limit_stop_pretending();
 
 	for_each_vm(vm, fleet->vms) {
 		reason = find_reason(vm, host_has_enough);
@@ -239,6 +241,9 @@ int cmd_reclaim(int argc, const char **argv)
 		fleet_update(&fleet);
 	}
 
+	/* Leave no figures behind of VMs that have ended. */
+	if (metrics_path)
+		write_metrics(&fleet);
 	report(&fleet, NULL, 0);
 	return fleet_finish(&fleet);
 }

@@ -96,7 +96,7 @@ static void probe_huge_pages(struct chunk *chunk, bool *pages)
 
 /*
  * Narrow the pass's pages to what the host wants and the VM can spare. A huge page
- * loses all of its cold pages or none. Returns whether any were left for later.
+ * loses all of those that it has, or none. Returns whether any were left for later.
  */
 static bool fit(struct chunk *chunk, struct pass *pass)
 {
@@ -132,15 +132,11 @@ static bool fit(struct chunk *chunk, struct pass *pass)
 static void update_limits(struct vm *vm, struct pass *pass)
 {
 	struct claim *claim = vm->claim;
-	struct limit limit;
+	struct limit limit = limit_on_taking(vm, &(struct memory) {});
 
-	if (claim->policy->dry_run)
-		return;
-
-	limit = limit_on_taking(vm, &(struct memory) {});
 	limit_to(&claim->round.limit, limit.room, "%s", limit.reason);
-	if (!claim_is_held(vm, &claim->round.limit))
-		claim_is_strained(vm, 0);
+	if (!claim_apply_hold(vm, &claim->round.limit))
+		claim_back_off_if_hurt(vm, 0);
 	pass->shortfall = min(pass->shortfall, host_shortfall(claim->policy));
 }
 
@@ -148,6 +144,7 @@ static struct yield pretend(struct chunk *chunk, const bool *pages)
 {
 	u64 bytes = count(pages, chunk->nr) * page_size;
 
+	limit_pretend_taken(chunk->vm, bytes);
 	return (struct yield) { .asked = bytes, .unmapped = bytes, .gained = bytes };
 }
 

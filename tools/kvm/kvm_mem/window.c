@@ -13,14 +13,14 @@
 
 /* Of all VMs that have a window. */
 static struct frames all_frames;
-/* A bit for each page of a block. */
-static unsigned long *news;
+/* To and from peers: a bit for each page of a block. */
+static unsigned long *used_bits;
 
 void window_require(void)
 {
 	frames_require();
 	chunks_require();
-	news = xcalloc(block_pages() / 8, 1);
+	used_bits = xcalloc(block_pages() / 8, 1);
 
 	if (aging_has_series())
 		return;
@@ -59,7 +59,7 @@ static void collect_frames(struct vm *vms)
 		chunks_walk(vm, add_frames, NULL);
 }
 
-static enum page_state state_of(u64 entry, struct frames *frames, bool used_says_peer)
+static enum page_state state_of(u64 entry, struct frames *frames)
 {
 	if (!(entry & PM_PRESENT))
 		return PAGE_ABSENT;
@@ -72,47 +72,55 @@ static enum page_state state_of(u64 entry, struct frames *frames, bool used_says
 	case FRAME_USED_MERGED:
 		return PAGE_MERGED;
 	case FRAME_IDLE:
-		if (!used_says_peer && (entry & PM_EXCLUSIVE))
-			return PAGE_COLD;
-		fallthrough;
+		return entry & PM_EXCLUSIVE ? PAGE_COLD : PAGE_KEPT;
 	case FRAME_IDLE_KEPT:
-		return used_says_peer ? PAGE_USED : PAGE_KEPT;
+		return PAGE_KEPT;
 	default:
 		/* A frame that is not in the set has been mapped since that was made. */
 		return PAGE_USED;
 	}
 }
 
-static void classify(struct chunk *chunk, struct frames *frames)
+/* Add the uses that a peer's marking has wiped out. */
+static void ask_peers(struct chunk *chunk)
 {
-	struct window *window = chunk->vm->window;
 	size_t i, offset = chunk_offset(chunk);
 
-	peers_ask(window->news, chunk_block(chunk) * block_pages(), news, block_pages());
-	for (i = 0; i < chunk->nr; i++)
-		chunk->states[i] = state_of(chunk->entries[i], frames, test_bit(offset + i, news));
+	peers_ask(chunk->vm->window->inbox, chunk_block(chunk) * block_pages(), used_bits,
+		  block_pages());
+	for (i = 0; i < chunk->nr; i++) {
+		if (test_bit(offset + i, used_bits) && is_idle(chunk->states[i]))
+			chunk->states[i] = PAGE_USED;
+	}
 
 	/* A peer tells of whole folios. */
 	for_each_huge_range(i, chunk) {
-		if (test_bit(offset + i, news) && chunk_is_huge(chunk, i))
+		if (test_bit(offset + i, used_bits) && chunk_is_huge(chunk, i))
 			memset(chunk->states + i, PAGE_MAYBE_USED, huge_pages);
 	}
-	watch_refine(window->watch, chunk);
+}
+
+static void classify(struct chunk *chunk, struct frames *frames)
+{
+	size_t i;
+
+	for (i = 0; i < chunk->nr; i++)
+		chunk->states[i] = state_of(chunk->entries[i], frames);
+	ask_peers(chunk);
+	watch_refine(chunk->vm->window->watch, chunk);
 }
 
 static bool tell_peers(struct chunk *chunk, void *peers)
 {
 	size_t i, offset = chunk_offset(chunk);
-	enum page_state state;
 
-	memset(news, 0, block_pages() / 8);
+	memset(used_bits, 0, block_pages() / 8);
 	for (i = 0; i < chunk->nr; i++) {
-		state = state_of(chunk->entries[i], &all_frames, false);
-		if (state == PAGE_USED || state == PAGE_MAYBE_USED)
-			__set_bit(offset + i, news);
+		if (is_used(state_of(chunk->entries[i], &all_frames)))
+			__set_bit(offset + i, used_bits);
 	}
 
-	peers_tell(peers, chunk_block(chunk) * block_pages(), news, block_pages());
+	peers_tell(peers, chunk_block(chunk) * block_pages(), used_bits, block_pages());
 	return true;
 }
 
@@ -143,7 +151,7 @@ static void mark_frames(struct vm *vms)
 		if (peers.nr)
 			chunks_walk(vm, tell_peers, &peers);
 		peers_close(&peers);
-		vm->window->news = peers_join(vm);
+		vm->window->inbox = peers_join(vm);
 	}
 	peers_unlock();
 }
@@ -155,10 +163,11 @@ void windows_open(struct vm *vms)
 
 	for_each_vm(vm, vms) {
 		window_close(vm);
-		if (peers_can_reach(vm)) {
-			vm->window = xcalloc(1, sizeof(*vm->window));
-			vm->window->news = -1;
-		}
+		if (!peers_can_reach(vm))
+			continue;
+
+		vm->window = xcalloc(1, sizeof(*vm->window));
+		vm->window->inbox = -1;
 	}
 
 	collect_frames(vms);
@@ -259,8 +268,8 @@ void window_close(struct vm *vm)
 	if (!vm->window)
 		return;
 
-	if (vm->window->news >= 0)
-		peers_leave(vm, vm->window->news);
+	if (vm->window->inbox >= 0)
+		peers_leave(vm, vm->window->inbox);
 	watch_end(vm->window->watch);
 	free(vm->window);
 	vm->window = NULL;

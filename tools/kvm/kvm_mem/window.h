@@ -15,11 +15,21 @@ enum page_state {
 	NR_PAGE_STATES
 };
 
+static inline bool is_used(enum page_state state)
+{
+	return state == PAGE_USED || state == PAGE_MAYBE_USED;
+}
+
+static inline bool is_idle(enum page_state state)
+{
+	return state == PAGE_KEPT || state == PAGE_COLD;
+}
+
 /* The time for which a VM's use of its pages is looked at. */
 struct window {
 	double opened;
 	struct pressure pressure;	/* at that time */
-	int news;			/* see peers.c */
+	int inbox;			/* see peers.c */
 	struct watch *watch;
 
 	/* What windows_read() has found. */

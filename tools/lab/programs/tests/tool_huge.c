@@ -73,6 +73,21 @@ static void expect_cold_taken(void)
 		    tool.output);
 }
 
+static void expect_restored(void)
+{
+	long page_ins;
+
+	tool_run(&tool, 0, KVM_MEM("restore"));
+	page_ins = -knob_vmstat("pswpin");
+	guest_read(ALL_GROUPS);
+	page_ins += knob_vmstat("pswpin");
+
+	ksft_print_msg("Once restored, it paged in %ld of %d pages, and is %.0f%% huge\n", page_ins,
+		       guest.nr_pages, guest_huge(ALL_GROUPS));
+	TEST_ASSERT(page_ins <= guest.nr_pages / 100 && guest_huge(ALL_GROUPS) >= 90,
+		    "It is not as it was: %s", tool.output);
+}
+
 static void test_mixed(const void *flags)
 {
 	start_mixed((long)flags);
@@ -85,7 +100,7 @@ static void test_mixed(const void *flags)
 	tool_start(&tool, KVM_MEM(RECLAIM " --once"));
 	guest_window(&tool, USED);
 	expect_cold_taken();
-	guest_read(ALL_GROUPS);
+	expect_restored();
 }
 
 static void test_killed(const void *unused)

@@ -99,6 +99,12 @@ static void test_select(const void *unused)
 	expect_vms(strdup_printf("status 'db 1' --json %d", web), web + db);
 	expect_vms("--json wss -s 0.1 third", third);
 	expect_vms(strdup_printf("reclaim -j1 -i 0.1 --exclude 'db 1' -x %d", web), third);
+
+	/* Proxmox's IDs are numbers too. */
+	start_vm("-id", strdup_printf("%d", web));
+	expect_vms(strdup_printf("--json %d", web), web);
+	expect_vms(strdup_printf("reclaim -j1 -i 0.1 -x %d", web), db + third);
+	tool_expect(&tool, "Both are left out");
 }
 
 static void test_vmms(const void *unused)
@@ -177,6 +183,11 @@ static void test_output(const void *unused)
 	tool_run(&tool, 0, "set -e; mkdir /tmp/$$; cd /tmp/$$; echo old >file; ln -s file link\n"
 		 "kvm_mem metrics -o link && exit 1; [ -L link -a $(cat file) = old ]");
 	tool_expect(&tool, "it is a symbolic link");
+
+	stop_vms();
+	tool_run(&tool, 0, "set -e; mkdir /tmp/$$; cd /tmp/$$; echo stale >file\n"
+		 "kvm_mem reclaim --idle 1 --once --metrics file; cat file");
+	tool_refute(&tool, "stale");
 }
 
 static void test_advice(const void *unused)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* That kvm_mem keeps to the limits of cgroups and of the host, and what the host gains. */
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "aging_runner.h"
 #include "cgroup_util.h"
@@ -11,6 +13,7 @@
 
 static struct tool tool;
 static char *parent;
+static pid_t twin;
 
 static void leave_child_memcg(void)
 {
@@ -19,14 +22,41 @@ static void leave_child_memcg(void)
 }
 
 /* The guest's memcg is then a child of @parent, as a libvirt scope is of machine.slice. */
-static void start_nested(long flags)
+static void nest_memcg(void)
 {
 	parent = aging_memcgs[0].path;
 	aging_memcgs[0].path = cg_name(parent, "vm");
 	TEST_ASSERT(!cg_write(parent, "cgroup.subtree_control", "+memory") &&
 		    !cg_create(aging_memcgs[0].path), "Cannot create a memcg");
 	atexit(leave_child_memcg);
+}
+
+static void start_nested(long flags)
+{
+	nest_memcg();
 	guest_start(flags);
+}
+
+static void stop_twin(void)
+{
+	kill(twin, SIGKILL);
+	waitpid(twin, NULL, 0);
+}
+
+/* Two such guests, in the same memcg. */
+static void start_twins(void)
+{
+	int status;
+
+	nest_memcg();
+	twin = fork();
+	guest_start(0);
+	if (!twin)
+		raise(SIGSTOP);
+
+	atexit(stop_twin);
+	TEST_ASSERT(waitpid(twin, &status, WUNTRACED) == twin && WIFSTOPPED(status),
+		    "The second VMM has failed");
 }
 
 static void set_limit(const char *memcg, const char *file, long bytes)
@@ -91,6 +121,27 @@ static void test_swap_max(const void *arg)
 
 	tool_run(&tool, 0, KVM_MEM("status"));
 	tool_expect(&tool, "it cannot swap much more, as memory.swap.max");
+}
+
+/* The room that a limit leaves is there only once, however many VMs are below it. */
+static void test_shared(const void *file)
+{
+	long before, room;
+
+	start_twins();
+	before = current_bytes();
+	room = guest.size / 2;
+	set_limit(parent, file, strstr(file, "swap") ? room : before - room);
+
+	tool_run(&tool, 0, KVM_MEM(RECLAIM " --dry-run %d"), twin);
+	TEST_ASSERT(tool_sum(&tool, "pid") == getpid() + twin &&
+		    tool_sum(&tool, "reclaimed_bytes") <= room &&
+		    tool_sum(&tool, "reclaimed_bytes") >= room * 8 / 10,
+		    "The promise is wrong: %s", tool.output);
+
+	tool_run(&tool, 0, KVM_MEM(RECLAIM " %d"), twin);
+	TEST_ASSERT(before - current_bytes() <= room && before - current_bytes() >= room * 7 / 10,
+		    "%ld bytes were taken: %s", before - current_bytes(), tool.output);
 }
 
 static void test_no_swap(const void *unused)
@@ -229,6 +280,8 @@ int main(int argc, char *argv[])
 	aging_add_case(test_available, NULL, "any_swap/available");
 	aging_add_case(test_swap_max, (void *)0, "zram/swap_forbidden");
 	aging_add_case(test_swap_max, (void *)1, "zram/swap_limited");
+	aging_add_case(test_shared, "memory.swap.max", "zram/shared_swap");
+	aging_add_case(test_shared, "memory.min", "zram/shared_min");
 	aging_add_case(test_incompressible, NULL, "zram/incompressible");
 	aging_add_case(test_no_swap, NULL, "zram/no_swap");
 	aging_add_case(test_hidden, NULL, "zram/hidden");
