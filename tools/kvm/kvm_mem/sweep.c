@@ -14,7 +14,7 @@
 #define PROBE_SECONDS		0.02
 
 /* After so much, give up on a VM whose memory takes nearly as much room in zram. */
-#define POOR_YIELD_BYTES	(16 << 20)
+#define POOR_YIELD_BYTES	(8 << 20)
 #define POOR_YIELD_PART		8
 
 struct pass {
