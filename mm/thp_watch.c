@@ -7,6 +7,7 @@
  */
 #include <linux/memory_hotplug.h>
 #include <linux/mm.h>
+#include <linux/mm_inline.h>
 #include <linux/mmu_notifier.h>
 #include <linux/page_idle.h>
 #include <linux/rmap.h>
@@ -124,6 +125,15 @@ static void remap_folio(struct folio *folio)
 	walk_secondary_mmus(folio, NULL, invalidate_one);
 }
 
+static void note_use(struct folio *folio)
+{
+	folio_clear_idle(folio);
+
+	/* As MGLRU's aging would. Activation then leads to the youngest generation. */
+	if (lru_gen_enabled())
+		folio_set_workingset(folio);
+}
+
 struct harvest {
 	unsigned long *young;
 	bool pmd_mapped;
@@ -149,7 +159,7 @@ static bool harvest_one(struct folio *folio, struct vm_area_struct *vma,
 		};
 
 		if (mmu_notifier_test_clear_young(vma->vm_mm, &req))
-			folio_clear_idle(folio);
+			note_use(folio);
 		harvest->pmd_mapped = true;
 	}
 

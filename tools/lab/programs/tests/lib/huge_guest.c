@@ -194,6 +194,9 @@ void run_round(struct huge_guest *g)
 	}
 	finish_accesses(g);
 	room_flush_stats(aging_memcgs[0].path);
+
+	/* Watches that this round has caused begin now, and not in the middle of the next. */
+	usleep(1000);
 }
 
 void check_from_owner(struct huge_guest *g)
