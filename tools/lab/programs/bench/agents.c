@@ -27,6 +27,12 @@
 #define WSS_SECONDS	3
 #define NR_ROUNDS	6
 
+/*
+ * Work that spans one more of the guest's ticks costs 3% more. A whole second would
+ * keep its phase to them for many rounds. Five of these go evenly through a tick.
+ */
+#define SECOND_NS	1002000000UL
+
 static const char * const cgroups[] = { SLICE, MEMCG, MEMCG "/libvirt", EMULATOR, AGENT };
 
 struct counts {
@@ -61,7 +67,7 @@ static void work_for_a_second(struct child *guest, const char *work, int second,
 
 	child_ask(guest, strdup_printf("%s %d", work, second), seed);
 	child_answer(guest);
-	host_sleep_until(start + 1000000000UL);
+	host_sleep_until(start + SECOND_NS);
 }
 
 static long working_set(struct child *guest, const char *work, int seed)
