@@ -16,6 +16,7 @@ from .study import Goal, Share
 from .tables import Table, number, text
 
 RECORDED = "memcached"
+RECORDED_LARGE = "memcached-large"   # of a guest with over 100 huge pages
 THP_OFF = Side("THP off")
 
 OVER_THP_OFF = 1.10    # page-ins, against the same kernel's with THP off
@@ -25,6 +26,7 @@ LOST_PERCENT = 25      # of mixed's fully used huge pages, those that are not ma
 OVER_KVMS_COUNT = 1.05   # those that count as mapped huge, against KVM's own statistic
 
 _HUGE_PAGE = 2 << 20
+_PATTERNS = ("mixed", "zipf", "hotset", "uniform")
 _PRESSURES: dict[str, list[str]] = {"memory.max": [], "kswapd": ["-k"], "memory.reclaim": ["-R"]}
 # A case costs as much as it pages in. So the seeds differ in size, and most cases are small.
 _HUGE_PAGES_BY_SEED = {1: 24, 2: 20, 3: 16}
@@ -57,7 +59,7 @@ class HugeReplay:
             words.append("-t")
         if enabled is not None:
             words.append(f"-e {enabled:#x}")
-        words.append(f"/bin/{self.trace}" if self.trace == RECORDED else self.trace)
+        words.append(self.trace if self.trace in _PATTERNS else f"/bin/{self.trace}")
         return " ".join(words)
 
     def sides(self) -> list[Side]:
@@ -87,6 +89,7 @@ def plan(arch: Arch) -> list[HugeReplay]:
         return [HugeReplay(name, *case, room, backing, pressure) for case in cases]
 
     replays = [*group("thp-50"), *group("thp-30", room=30), *group("thp-70", room=70),
+               HugeReplay("thp-large", RECORDED_LARGE),
                HugeReplay("thp-dense", "uniform", room=90),
                HugeReplay("thp-dense", "uniform", room=70)]
     if arch.name == "x86":

@@ -215,10 +215,15 @@ class Victims(Study):
     variables = (v.T,)
     unit = "Page-ins:"
 
+    def _unpack(self, name: str, per_page: int = 1) -> Path:
+        """A recorded trace, in which `per_page` neighbouring pages become one."""
+        pages = lzma.decompress((LAB / f"traces/{name}.xz").read_bytes()).split()
+        trace = self.settings.cache.scratch() / name
+        trace.write_text("".join(f"{int(page) // per_page}\n" for page in pages))
+        return trace
+
     def files(self, arch: Arch) -> list[Path]:
-        trace = self.settings.cache.scratch() / _RECORDED
-        trace.write_bytes(lzma.decompress((LAB / f"traces/{_RECORDED}.xz").read_bytes()))
-        return [*super().files(arch), trace]
+        return [*super().files(arch), self._unpack(_RECORDED)]
 
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         has_policy = (self.settings.linux == MAIN
@@ -234,10 +239,18 @@ class Victims(Study):
             for side in sides:
                 yield Case(side, replay.params(), replay.command(side, mode), boot,
                            seconds=group.seconds, label=f"{replay.group}: {replay}")
+        # It was recorded with pages of 4 KiB, and keeps its huge pages on every architecture.
+        large = self._unpack(huge.RECORDED_LARGE, arch.page_size // 4096)
         for each in huge.plan(arch):
             for side in each.sides():
+                # A small host that has been short of memory is too fragmented for the next case.
+                boot, seconds = replace(small, name=each.group, memory_mib=2048), 15
+                if each.pressure == "kswapd":
+                    boot = replace(small, name=f"{each}, {side.name}")
+                if each.trace == huge.RECORDED_LARGE:
+                    boot, seconds = replace(boot, files=(large,)), 150
                 yield Case(side, each.params(), each.command(arch, thp=side is not huge.THP_OFF),
-                           replace(small, name=each.group), seconds=30, label=str(each))
+                           boot, seconds=seconds, label=str(each))
 
     def accept(self, run: Run, case: Case, figures: Figures) -> Figures:
         if bool(figures["enabled"]) == (case.side is CLASSIC):
