@@ -462,16 +462,13 @@ static bool watch_judge(struct thp_watch *watch, struct folio *folio, bool may_s
 	watch->nr_judged = watch->nr_seen;
 	watch->used = false;
 
-	if (!watchable || !watch->nr_seen || watch_is_dense(watch)) {
+	if (!watchable || watch_is_dense(watch)) {
 		watch_end(watch, folio);
 		return was_used;
 	}
 
-	if (watch->measuring || !may_split) {
-		if (!was_used)
-			watch_end(watch, folio);
+	if (watch->measuring || !may_split || !watch->nr_seen)
 		return was_used;
-	}
 
 	/* While most memory is in huge pages, a lap can be too short to fill one. */
 	if (progress >= PROGRESS_PAGES && !watch->uneven)
@@ -494,8 +491,8 @@ static bool watch_judge(struct thp_watch *watch, struct folio *folio, bool may_s
  * @unused: The list for the other pages of a split that were not seen in use.
  * @used: The list for those that were. They are marked active.
  *
- * Return: true if @folio is to be activated. Otherwise it is no longer watched,
- * and reclaim goes on with it as with any other folio.
+ * Return: true if @folio is to be activated. Otherwise reclaim goes on with it
+ * as with any other folio.
  */
 bool thp_watch_judge(struct folio *folio, bool may_split, struct list_head *unused,
 		     struct list_head *used)

@@ -217,8 +217,8 @@ static void no_pressure(struct huge_guest *g)
 	}
 }
 
-/* Use the huge pages, and read twice through a file that is four times too large. */
-static void stream_page_cache(struct huge_guest *g)
+/* Use the huge pages, and read through a file that is four times too large. */
+static void stream_page_cache(struct huge_guest *g, int passes)
 {
 	size_t nr_pages = 4 * churn_room(), i;
 	long refaults = knob_vmstat("workingset_refault_file");
@@ -228,7 +228,7 @@ static void stream_page_cache(struct huge_guest *g)
 
 	room_set_max(aging_memcgs[0].path, charged_pages() + churn_room());
 	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-	for (i = 0; i < 2 * nr_pages; i++) {
+	for (i = 0; i < passes * nr_pages; i++) {
 		if (!(i % churn_step()))
 			use_huge_pages(g);
 		TEST_ASSERT_EQ(pread(fd, &byte, 1, i % nr_pages * getpagesize()), 1);
@@ -237,13 +237,15 @@ static void stream_page_cache(struct huge_guest *g)
 	block_remove_zram(device);
 
 	knob_write("/proc/sys/vm/stat_refresh", "1");
-	TEST_ASSERT(knob_vmstat("workingset_refault_file") > refaults, "The file fitted");
+	TEST_ASSERT(passes == 1 || knob_vmstat("workingset_refault_file") > refaults,
+		    "The file fitted");
 }
 
 static void beside_page_cache(struct huge_guest *g)
 {
 	huge_guest_start(g);
-	stream_page_cache(g);
+	/* Without its walk, MGLRU itself gives up huge pages for a file that is read again. */
+	stream_page_cache(g, aging_supported_features() & LRU_GEN_MM_WALK ? 2 : 1);
 	check_untouched(g);
 }
 
@@ -354,7 +356,7 @@ static void check_no_split_without_swap(struct huge_guest *g)
 
 	TEST_ASSERT(!cg_write(aging_memcgs[0].path, "memory.swap.max", "0"), "Cannot limit swap");
 	whole = NR_HUGE_PAGES - count_all(g, HUGE_SPLIT);
-	stream_page_cache(g);
+	stream_page_cache(g, 2);
 	TEST_ASSERT(NR_HUGE_PAGES - count_all(g, HUGE_SPLIT) == whole, "A huge page was split");
 	check_contents(g);
 }
