@@ -41,7 +41,8 @@ class _Row:
 
 
 def _alone(run: Run, case: dict[str, object]) -> list[Figures]:
-    return run.rounds("series", **{**case, "agent": "none", "setting": ""})
+    twin: dict[str, object] = {**case, "agent": "none", "setting": ""}
+    return run.rounds("series", **twin)
 
 
 def _slowdowns(each: Figures, none: Figures) -> list[float]:
