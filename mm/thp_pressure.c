@@ -69,17 +69,17 @@ void thp_pressure_reclaim(struct mem_cgroup *target)
 	WRITE_ONCE(pressure->reclaiming_until, now + PRESSURE_LASTS);
 }
 
-static void count_page_in(struct thp_pressure *pressure)
+static void count_page_ins(struct thp_pressure *pressure, unsigned int nr)
 {
 	unsigned long batch_start;
 	unsigned int page_ins;
 	bool was_short;
 
-	page_ins = atomic_inc_return_relaxed(&pressure->page_ins);
-	if (page_ins % PAGE_IN_BATCH)
+	page_ins = atomic_add_return_relaxed(nr, &pressure->page_ins);
+	if (page_ins % PAGE_IN_BATCH >= nr)
 		return;
 
-	if (!(page_ins % PAGE_INS_PER_WATCH))
+	if (page_ins % PAGE_INS_PER_WATCH < nr)
 		atomic_add_unless(&pressure->credit, 1, MAX_CREDIT);
 
 	batch_start = xchg(&pressure->batch_start, jiffies);
@@ -108,7 +108,7 @@ void thp_pressure_page_in(struct folio *folio)
 		memcg = parent_mem_cgroup(memcg);
 
 	if (is_reclaiming(pressure_of(memcg)))
-		count_page_in(pressure_of(memcg));
+		count_page_ins(pressure_of(memcg), folio_nr_pages(folio));
 	rcu_read_unlock();
 }
 

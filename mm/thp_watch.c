@@ -451,12 +451,12 @@ static int split_by_use(struct thp_watch *watch, struct folio *folio,
 	return 0;
 }
 
-static bool watch_judge(struct thp_watch *watch, struct folio *folio, bool may_split,
-			struct list_head *unused, struct list_head *used)
+static enum thp_verdict watch_judge(struct thp_watch *watch, struct folio *folio, bool may_split,
+				    struct list_head *unused, struct list_head *used)
 {
 	bool watchable = watch_look(watch, folio);
 	unsigned int progress = watch->nr_seen - watch->nr_judged;
-	bool was_used = watch->used;
+	enum thp_verdict as_a_whole = watch->used ? THP_USED : THP_UNUSED;
 	int err;
 
 	watch->nr_judged = watch->nr_seen;
@@ -464,24 +464,26 @@ static bool watch_judge(struct thp_watch *watch, struct folio *folio, bool may_s
 
 	if (!watchable || watch_is_dense(watch)) {
 		watch_end(watch, folio);
-		return was_used;
+		return as_a_whole;
 	}
 
 	if (watch->measuring || !may_split || !watch->nr_seen)
-		return was_used;
+		return as_a_whole;
 
 	/* While most memory is in huge pages, a lap can be too short to fill one. */
 	if (progress >= PROGRESS_PAGES && !watch->uneven)
-		return true;
+		return THP_UNDECIDED;
 
 	err = split_by_use(watch, folio, unused, used);
 	if (!err)
-		return test_bit(0, watch->seen);
+		return test_bit(0, watch->seen) ? THP_USED : THP_UNUSED;
 
 	/* A vCPU that is mapping one of the pages holds a reference. */
-	if (err != -EAGAIN || ++watch->nr_busy == MAX_BUSY_SPLITS)
-		watch_end(watch, folio);
-	return true;
+	if (err == -EAGAIN && ++watch->nr_busy < MAX_BUSY_SPLITS)
+		return THP_UNDECIDED;
+
+	watch_end(watch, folio);
+	return THP_USED;
 }
 
 /**
@@ -491,18 +493,17 @@ static bool watch_judge(struct thp_watch *watch, struct folio *folio, bool may_s
  * @unused: The list for the other pages of a split that were not seen in use.
  * @used: The list for those that were. They are marked active.
  *
- * Return: true if @folio is to be activated. Otherwise reclaim goes on with it
- * as with any other folio.
+ * Return: What reclaim is to do with @folio.
  */
-bool thp_watch_judge(struct folio *folio, bool may_split, struct list_head *unused,
-		     struct list_head *used)
+enum thp_verdict thp_watch_judge(struct folio *folio, bool may_split, struct list_head *unused,
+				 struct list_head *used)
 {
 	struct thp_watch *watch = folio_watch(folio);
-	bool in_use;
+	enum thp_verdict verdict;
 
 	refcount_inc(&watch->refs);
-	in_use = watch_judge(watch, folio, may_split, unused, used);
+	verdict = watch_judge(watch, folio, may_split, unused, used);
 	watch_put(watch);
 
-	return in_use;
+	return verdict;
 }

@@ -58,8 +58,15 @@ bool thp_watch_is_over(struct thp_watch *watch);
 void thp_watch_update(struct thp_watch *watch, bool wait);
 void thp_watch_save(struct folio *folio);
 enum vm_event_item thp_watch_finish(struct thp_watch *watch);
-bool thp_watch_judge(struct folio *folio, bool may_split, struct list_head *unused,
-		     struct list_head *used);
+
+enum thp_verdict {
+	THP_USED,	/* Activate it. */
+	THP_UNDECIDED,	/* Keep it, and come back to it before what was activated. */
+	THP_UNUSED,	/* Go on as with any other folio. */
+};
+
+enum thp_verdict thp_watch_judge(struct folio *folio, bool may_split, struct list_head *unused,
+				 struct list_head *used);
 
 /* mm/thp_watcher.c */
 bool thp_watchers_exist(void);

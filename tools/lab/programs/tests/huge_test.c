@@ -81,13 +81,25 @@ static void start_and_be_watched(struct huge_guest *g)
 	run_until(g, both_kinds_are_watched, "both kinds of huge page are watched");
 }
 
+/*
+ * When all memory is young, reclaim can evict a huge page that it has not judged.
+ * That happens where a huge page is smaller than one batch of reclaim.
+ */
+static int spare_huge_pages(void)
+{
+	return huge_page_pages() < 512 ? NR_OF_EACH_KIND / 2 : 0;
+}
+
 static bool all_are_judged(struct huge_guest *g)
 {
-	TEST_ASSERT(!count_kind(g, DENSE, HUGE_SPLIT), "A dense huge page was split");
+	int dense = NR_OF_EACH_KIND - spare_huge_pages();
+
+	TEST_ASSERT(rise().split <= count_kind(g, PARTLY_USED, HUGE_SPLIT) &&
+		    count_kind(g, DENSE, HUGE_SPLIT) <= spare_huge_pages(),
+		    "A dense huge page was split");
 
 	return count_kind(g, PARTLY_USED, HUGE_SPLIT) == NR_OF_EACH_KIND &&
-	       count_kind(g, DENSE, HUGE_MAPPED) == NR_OF_EACH_KIND &&
-	       rise().keep >= NR_OF_EACH_KIND;
+	       count_kind(g, DENSE, HUGE_MAPPED) >= dense && rise().keep >= dense;
 }
 
 static void run_until_judged(struct huge_guest *g)

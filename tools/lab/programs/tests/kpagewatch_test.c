@@ -121,6 +121,7 @@ static void others_hide_nothing(struct huge_guest *g, int fd)
 
 static void reclaim_splits_nothing(struct huge_guest *g, int fd)
 {
+	struct huge_counters before = huge_counters_read();
 	int round;
 
 	watch_all(g, fd);
@@ -129,8 +130,11 @@ static void reclaim_splits_nothing(struct huge_guest *g, int fd)
 		run_round(g);
 	TEST_ASSERT(swapped_pages() > 0, "Memory is not short");
 
-	check_watched(g, NR_HUGE_PAGES);
-	check_bits(g, fd, UNUSED_BITS);
+	/* When all memory is young, reclaim can evict a huge page whole, as it would any other. */
+	TEST_ASSERT(huge_counters_since(before).split == 0, "A huge page was split");
+	TEST_ASSERT(!count_all(g, HUGE_MAPPED), "Reclaim ended a watch");
+	TEST_ASSERT(count_kind(g, PARTLY_USED, HUGE_WATCHED) >= NR_OF_EACH_KIND / 2,
+		    "Most partly used huge pages are gone");
 	lift_limit();
 }
 
