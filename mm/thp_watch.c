@@ -471,7 +471,7 @@ static enum thp_verdict watch_judge(struct thp_watch *watch, struct folio *folio
 		return as_a_whole;
 
 	/* While most memory is in huge pages, a lap can be too short to fill one. */
-	if (progress >= PROGRESS_PAGES && !watch->uneven)
+	if (progress >= PROGRESS_PAGES && !watch->uneven && !READ_ONCE(watch->overdue))
 		return THP_UNDECIDED;
 
 	err = split_by_use(watch, folio, unused, used);

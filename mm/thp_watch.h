@@ -10,6 +10,7 @@
  * struct thp_watch - what is known of one watched huge page
  * @link: For the owner, which is whoever started the watch.
  * @pass: For the owner too.
+ * @overdue: Set by the owner, without a lock: a dense huge page would have filled by now.
  * @refs: The owner's reference, and reclaim's while it judges the folio.
  * @pfn: The folio's first frame. A watch holds no reference to its folio, which
  *	can be split, migrated or freed at any time. That ends the watch.
@@ -29,6 +30,7 @@
 struct thp_watch {
 	struct list_head link;
 	unsigned int pass;
+	bool overdue;
 	refcount_t refs;
 	unsigned long pfn;
 	unsigned long started;

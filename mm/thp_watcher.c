@@ -25,6 +25,9 @@
 /* So watching spreads for as long as more than one watch in three ends in a split. */
 #define SPLIT_REWARD	3
 
+/* A huge page that takes this many times as long as a dense one did gets no more laps. */
+#define OVERDUE_FACTOR	4
+
 #define MAX_LOOK_INTERVAL	(8 * HZ)
 #define WAKE_INTERVAL		(HZ / 10)
 /* After a pass that found nothing to watch. */
@@ -171,6 +174,7 @@ static void start_watches(struct thp_watcher *watcher, struct mem_cgroup *memcg)
 
 	if (!watcher->was_short) {
 		watcher->credit = part_of_memory(watcher, FIRST_PART);
+		watcher->fill_time = 0;
 		watcher->pass_start = watcher->cursor;
 		watcher->wrapped = false;
 		watcher->found = false;
@@ -221,23 +225,37 @@ static unsigned long next_look(struct thp_watch *watch)
 	return looked + clamp((looked - watch->started) / 2, 1, MAX_LOOK_INTERVAL);
 }
 
+static void retire_watch(struct thp_watcher *watcher, struct thp_watch *watch)
+{
+	unsigned long age = READ_ONCE(watch->looked) - watch->started;
+	bool same_pass = watch->pass == watcher->pass;
+	enum vm_event_item outcome;
+
+	list_del(&watch->link);
+	watcher->nr_watches--;
+
+	outcome = thp_watch_finish(watch);
+	if (outcome == THP_WATCH_KEEP)
+		watcher->fill_time = age + 1;
+	if (outcome == THP_WATCH_SPLIT && same_pass)
+		watcher->credit += SPLIT_REWARD;
+}
+
 static void review_watches(struct thp_watcher *watcher, bool end_all)
 {
 	struct thp_watch *watch, *next;
 
 	list_for_each_entry_safe(watch, next, &watcher->watches, link) {
+		unsigned long due = watch->started + OVERDUE_FACTOR * watcher->fill_time;
+
+		if (watcher->fill_time && time_is_before_jiffies(due))
+			WRITE_ONCE(watch->overdue, true);
+
 		if (!end_all && time_is_before_eq_jiffies(next_look(watch)))
 			thp_watch_update(watch, false);
 
-		if (end_all || thp_watch_is_over(watch)) {
-			bool same_pass = watch->pass == watcher->pass;
-
-			list_del(&watch->link);
-			watcher->nr_watches--;
-
-			if (thp_watch_finish(watch) == THP_WATCH_SPLIT && same_pass)
-				watcher->credit += SPLIT_REWARD;
-		}
+		if (end_all || thp_watch_is_over(watch))
+			retire_watch(watcher, watch);
 
 		cond_resched();
 	}

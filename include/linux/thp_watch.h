@@ -30,6 +30,8 @@ struct thp_watcher {
 	unsigned long nr_watches;
 	/* How many more it may start without paying. */
 	unsigned long credit;
+	/* How many jiffies the last dense huge page took to prove so, or 0. */
+	unsigned long fill_time;
 	bool was_short;
 
 	/* A pass over @mm goes from @pass_start to the top, and from 0 back there. */

@@ -116,13 +116,14 @@ def _steady(arch: Arch, scale: int) -> list[Workload]:
     """
     page, data, room = arch.page_size, _DATA_MIB * scale, _ROOM_MIB * scale
     pages = (data << 20) // page
+    rings = data * 2 // 3   # for each of two guests, whose two QEMUs take more data to outweigh
     return [
         _memcached(arch, data, _ITEM_PAGES, pages // 6, room),
         Workload("sort", 60, room, _guest_mib(arch, 48 + data * 9 // 8),
                  f"sort {_records(data, page)}", f"spike {data}",
                  f"sort {_records(data // 64, page)}"),
-        Workload("chase", 60, room, _guest_mib(arch, 32 + data * 9 // 16), f"chase {pages // 6}",
-                 f"rings {data // 2}", f"chase {pages // 18}", guests=2)]
+        Workload("chase", 60, room, _guest_mib(arch, 32 + rings * 9 // 8), f"chase {pages // 6}",
+                 f"rings {rings}", f"chase {pages // 18}", guests=2)]
 
 
 def _passing(arch: Arch, scale: int) -> list[Workload]:
