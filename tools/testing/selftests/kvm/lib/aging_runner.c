@@ -205,7 +205,7 @@ static void __noreturn run_selected(const char * const *globs)
 
 void aging_run_cases(const char *filter)
 {
-	const char *globs[] = { filter, NULL };
+	const char * const globs[] = { filter, NULL };
 
 	run_selected(globs);
 }
