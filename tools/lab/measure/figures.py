@@ -12,7 +12,7 @@ from ..core import files, linuxes, platforms
 from ..core.files import File
 from ..core.proc import LabError, say
 from ..core.settings import Settings
-from . import report, store, tables
+from . import provenance, report, store, tables
 from .agents import AgentTables
 from .guests import Guests
 from .store import Run
@@ -153,8 +153,13 @@ class _Docs:
 def check(settings: Settings) -> list[str]:
     """For make lint."""
     docs = _Docs(settings)
-    return docs.strays + [f"{name} differs from the saved runs: run 'make figures'"
-                          for name in docs.changes]
+    problems = docs.strays + [f"{name} differs from the saved runs: run 'make figures'"
+                              for name in docs.changes]
+    for path, run in docs.sources.get(README, {}).items():
+        if reason := provenance.outdated(settings, run):
+            problems.append(f"{README} shows {path.name}, which is older than the kernel code: "
+                            f"{reason}. Measure it again, and run 'make figures'")
+    return problems
 
 
 def main(settings: Settings) -> int:

@@ -12,7 +12,7 @@ from lab.core.settings import LAB
 from lab.host.boot import CutShort
 from lab.measure import figures, plot, studies
 
-from .rig import Rig, cells
+from .rig import Rig, cells, patch_of
 
 PLOTS = """
     def plots(self, run):
@@ -142,6 +142,15 @@ class Docs(NewStudy):
         self.assertIn("README.md differs", self.problems())
         self.make("figures")
         self.assertEqual(self.readme.read_text(), page)
+
+    def test_only_the_readme_must_be_as_new_as_the_kernel_code(self):
+        self.patches = [patch_of("+faster();\n")]
+        self.assertRegex(self.problems(), "README.md shows x86-swapins.* older than the kernel "
+                                          "code: 'mm: Be fast' differs")
+        (self.repo / "docs/page.md").write_text(PAGE)
+        self.readme.write_text("")
+        self.make("figures")
+        self.assertEqual(self.problems(), "")
 
     def test_figures_outside_the_markers_fail(self):
         page = self.readme.read_text()
