@@ -112,10 +112,11 @@ static u64 read_word(struct kpagewatch *file, unsigned long pfn, unsigned long *
 			*done = head;
 		}
 
+		if (thp_watch_is_over(watch))
+			continue;
+
 		/* Reclaim may be adding to the bitmap, and either value will do. */
-		if (!thp_watch_is_over(watch))
-			word |= (~data_race(watch->seen[BIT_WORD(pfn + bit - head)]) &
-				 step_mask()) << bit;
+		word |= (~data_race(watch->seen[BIT_WORD(pfn + bit - head)]) & step_mask()) << bit;
 	}
 
 	return word;

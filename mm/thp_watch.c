@@ -204,8 +204,11 @@ static bool watch_look(struct thp_watch *watch, struct folio *folio)
 	unsigned long *recent = watch_recent(watch);
 	unsigned int nr_recent;
 
-	if (!harvest_folio(folio, recent))
+	if (!harvest_folio(folio, recent)) {
+		/* Ending the watch drops accessed bits that have not been read. */
+		watch->used = folio_mapped(folio);
 		return false;
+	}
 
 	nr_recent = bitmap_weight(recent, HPAGE_PMD_NR);
 	if (nr_recent)
@@ -459,7 +462,6 @@ static enum thp_verdict watch_judge(struct thp_watch *watch, struct folio *folio
 	enum thp_verdict as_a_whole = watch->used ? THP_USED : THP_UNUSED;
 	int err;
 
-	watch->nr_judged = watch->nr_seen;
 	watch->used = false;
 
 	if (!watchable || watch_is_dense(watch)) {
@@ -471,6 +473,7 @@ static enum thp_verdict watch_judge(struct thp_watch *watch, struct folio *folio
 		return as_a_whole;
 
 	/* While most memory is in huge pages, a lap can be too short to fill one. */
+	watch->nr_judged = watch->nr_seen;
 	if (progress >= PROGRESS_PAGES && !watch->uneven && !READ_ONCE(watch->overdue))
 		return THP_UNDECIDED;
 

@@ -22,10 +22,10 @@
  * @used: A page has been used since reclaim last came by.
  * @nr_busy: How often a split has found the folio busy.
  * @nr_seen: The weight of @seen.
- * @nr_judged: @nr_seen when reclaim last came by.
+ * @nr_judged: @nr_seen when reclaim could last have split the folio.
  * @seen: A bit for each page that has been used since the start.
  *
- * What changes is protected by the folio lock.
+ * What changes, and is not the owner's, is protected by the folio lock.
  */
 struct thp_watch {
 	struct list_head link;

@@ -28,6 +28,9 @@
 /* A huge page that takes this many times as long as a dense one did gets no more laps. */
 #define OVERDUE_FACTOR	4
 
+/* A memcg that reclaim holds at its protection is short only now and then. */
+#define GRACE_PERIOD		(5 * HZ)
+
 #define MAX_LOOK_INTERVAL	(8 * HZ)
 #define WAKE_INTERVAL		(HZ / 10)
 /* After a pass that found nothing to watch. */
@@ -248,8 +251,7 @@ static void review_watches(struct thp_watcher *watcher, bool end_all)
 	list_for_each_entry_safe(watch, next, &watcher->watches, link) {
 		unsigned long due = watch->started + OVERDUE_FACTOR * watcher->fill_time;
 
-		if (watcher->fill_time && time_is_before_jiffies(due))
-			WRITE_ONCE(watch->overdue, true);
+		WRITE_ONCE(watch->overdue, watcher->fill_time && time_is_before_jiffies(due));
 
 		if (!end_all && time_is_before_eq_jiffies(next_look(watch)))
 			thp_watch_update(watch, false);
@@ -284,7 +286,7 @@ static void watcher_work(struct work_struct *work)
 {
 	struct thp_watcher *watcher = container_of(work, struct thp_watcher, work.work);
 	struct mem_cgroup *memcg;
-	bool is_short;
+	bool is_short, is_over;
 
 	if (!mmget_not_zero(watcher->mm)) {
 		review_watches(watcher, true);
@@ -293,17 +295,20 @@ static void watcher_work(struct work_struct *work)
 
 	memcg = get_mem_cgroup_from_mm(watcher->mm);
 	is_short = thp_pressure_is_short(memcg);
+	if (is_short)
+		watcher->last_short = jiffies;
+	is_over = !is_short && time_is_before_jiffies(watcher->last_short + GRACE_PERIOD);
 
-	review_watches(watcher, !is_short);
-	if (is_short) {
-		if (can_swap(memcg)) {
-			start_watches(watcher, memcg);
-			watcher->was_short = true;
-		}
-		watcher_queue(watcher, watcher_delay(watcher));
-	} else {
-		watcher->was_short = false;
+	review_watches(watcher, is_over);
+	if (is_short && can_swap(memcg)) {
+		start_watches(watcher, memcg);
+		watcher->was_short = true;
 	}
+
+	if (is_over)
+		watcher->was_short = false;
+	else
+		watcher_queue(watcher, watcher_delay(watcher));
 
 	mem_cgroup_put(memcg);
 	mmput_async(watcher->mm);
@@ -319,6 +324,7 @@ static void watcher_work(struct work_struct *work)
 void thp_watcher_register(struct thp_watcher *watcher)
 {
 	INIT_LIST_HEAD(&watcher->watches);
+	watcher->last_short = jiffies;
 	INIT_DELAYED_WORK(&watcher->work, watcher_work);
 
 	mutex_lock(&watchers_lock);

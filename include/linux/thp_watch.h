@@ -32,6 +32,7 @@ struct thp_watcher {
 	unsigned long credit;
 	/* How many jiffies the last dense huge page took to prove so, or 0. */
 	unsigned long fill_time;
+	unsigned long last_short;
 	bool was_short;
 
 	/* A pass over @mm goes from @pass_start to the top, and from 0 back there. */
