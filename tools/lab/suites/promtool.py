@@ -33,9 +33,11 @@ def check(settings: Settings, lines: list[str]) -> str:
 
 def check_with_alerts(settings: Settings, lines: list[str]) -> str:
     """For a test on x86 that prints the service's metrics. The alerts may use no others."""
+    if complaint := check(settings, lines):
+        return complaint
     alerts = tool.install(settings, platforms.ARCHES["x86"]) / "usr/share/kvm_mem/alerts.yml"
     printed = re.findall(r"^kvm_mem_\w+", _metrics(lines), re.M)
     for name in re.findall(r"kvm_mem_\w+", alerts.read_text()):
         if name not in printed:
             return f"an alert uses {name}, which was not printed"
-    return check(settings, lines) or _complaint(settings, "rules", alerts)
+    return _complaint(settings, "rules", alerts)
