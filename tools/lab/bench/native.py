@@ -1,5 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""HOST=native: run workloads on the running kernel, and leave it as it was."""
+"""HOST=native: run workloads on the running kernel, and leave it as it was.
+
+The side base is the running kernel with both switches off. For the true base, boot that, run
+SIDES=base with the same KIT, and compare the two runs by make report AGAINST=. Off Debian, bring a
+KIT that was made on Debian. A KIT keeps the programs that it was made with: delete it to renew it.
+"""
 
 import gzip
 import os

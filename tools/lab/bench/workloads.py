@@ -1,5 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The workloads: their sizes, and how programs/bench/bench.c is asked to run them."""
+"""The workloads: their sizes, and how programs/bench/bench.c is asked to run them.
+
+A guest has one vCPU. For memcached, sort and chase, the limit comes in four steps while the guests
+work, and the clock starts after they have worked as long again. With LIMIT=host there is no limit:
+the rest of the host's memory is locked, so kswapd reclaims. That runs in wall time, and so does a
+host with a swap disk, as a wait for a disk has no instructions to count.
+
+The side series-classic is the series under the classic LRU, and locked has kvm.lockless_aging=0.
+SIDES=groups runs the base, the series and, with THP off, the kernels of TOPICS=aging and
+TOPICS=aging,evict.
+
+A wrong result, an OOM kill, a hang or a run that never swaps gives no sample, and fails make bench.
+So do the goals of measure/guests.py: QEMU's own pages may be at most a tenth of what is swapped,
+and memcached and the chase may page in at most 1.15 times as often with THP on as with it off.
+"""
 
 import shlex
 from collections.abc import Iterator

@@ -1,5 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make lint and make check-series: name their checks, and run those that T chooses."""
+"""make lint and make check-series: name their checks, and run those that T chooses.
+
+In lint, a warning counts if it is on a line that the series adds or, in the kernel, if the base
+does not give it. Each check of make check-series passes if:
+
+  git-am, dist        the mails, and the tarball by patch and by quilt, give make apply's files
+  recipients          get_maintainer.pl names the list of each subsystem that a patch touches
+  kernel-doc, sphinx  the changed files and pages give no new warning
+  lint-*              lint is clean
+  patch-NN-ARCH       the series up to that patch compiles and links, on each architecture that
+                      it can affect; with -selftests, so do the selftests that it changes
+  topic-NAME          the topic applies to the pristine source with only the topics that it needs
+  topic-NAME-ARCH     that kernel compiles and links, on each architecture that the topic touches,
+                      or else on one; with -selftests, so do the programs that it changes
+  tip-CONFIG          the whole series compiles in a configuration of check_configs.py
+
+A check compiles the files that its change affects, with warnings as errors. Linking takes most of
+the time, as several patches change a header that most of the kernel includes. It starts from what
+make kernel has built, with BASE=1 for the patches. A step that has passed is remembered until its
+inputs change, or until make clean. The further compilers, Sphinx and quilt are installed on first
+use, and not by make deps. MIPS, LoongArch and powerpc's e500 are not compiled.
+"""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The tools that the lab needs: installed on Debian, named elsewhere."""
+"""The tools that the lab needs: installed on Debian, named elsewhere.
+
+Off Debian, it takes Python 3.10, git, gcc and the cross compilers with static C libraries, the
+kernel's build tools, QEMU 10, promtool and, for powerpc, fdtput. The EPT modes need Bochs and
+isolinux at Debian's paths. On Debian 12, QEMU and the kernel's source come from backports or
+trixie.
+"""
 
 import os
 import platform

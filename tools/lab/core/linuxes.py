@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The versions of Linux that there is a series for. docs/packaging.md says how to add one."""
+"""The versions of Linux that there is a series for. docs/packaging.md says how to add one.
+
+If a version's Kconfig lacks an option of the lab's, turn that off in a fragment, as
+configs/linux-6.12.config does.
+"""
 
 import re
 from dataclasses import dataclass, replace

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The variables that make takes: what each means, and how it is parsed."""
+"""The variables that make takes: what each means, and how it is parsed.
+
+A value is taken as it was typed, so a $ is part of a name.
+"""
 
 import re
 from collections.abc import Callable

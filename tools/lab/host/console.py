@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Split a serial console into a script's output and the kernel's verdict."""
+"""Split a serial console into a script's output and the kernel's verdict.
+
+The two faults of QEMU that emulators_fault recognizes get one more boot. Nothing else is retried.
+"""
 
 import re
 from pathlib import Path

@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Group the samples of Linux guests by case and side, and judge the differences."""
+"""Group the samples of Linux guests by case and side, and judge the differences.
+
+A change is the Hodges-Lehmann shift of the logarithms, with its exact 95% interval, and a verdict
+needs four rounds. With SPREAD, and always with powerpc's 64K pages, the limit varies by round, and
+the sides are paired, by Wilcoxon's test. That needs six rounds, and on powerpc RUNS=20 to see past
+zram's cost. There is no correction for the number of comparisons.
+"""
 
 import json
 import math

@@ -1,5 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make figures: write the docs' and covers' tables and plots from the runs in docs/results."""
+"""make figures: write the docs' and covers' tables and plots from the runs in docs/results.
+
+It takes the newest run of each study and host, and deletes the runs that those supersede and the
+plots that no page shows. make lint fails if it would change anything, and on a table of figures
+that is not between these two lines:
+
+    <!-- figures: STUDY NAME [HOST ...] [VERSION ...] [zram] [memcg] [beside] [only TOPIC] -->
+    <!-- end -->
+
+STUDY may also be "workloads" or "agents". NAME is "goals", or a key of the study's tables(),
+extracts() or plots(). A HOST is an architecture or a mode, and VERSION is of Linux. "zram" leaves
+out the runs with a disk, and "memcg" those with LIMIT=host. "beside" sets the hosts side by side.
+"only aging" shows the runs with TOPICS=aging in place of the whole series'.
+
+In a cover letter, the table replaces the indented lines after a line "Measured (STUDY NAME ...):".
+Run make tree again once a cover has changed.
+"""
 
 import os
 import re

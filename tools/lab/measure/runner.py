@@ -1,5 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Take the samples of studies, boot by boot, save them and report."""
+"""Take the samples of studies, boot by boot, save them and report.
+
+The order of the sides is reversed every round. make STUDY measures afresh, while make bench, also
+with W=STUDY, takes only the missing samples. A changed kernel, guest or machine starts a new file.
+To have make bench measure afresh, delete its file.
+"""
 
 import math
 import threading

@@ -1,5 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make deb: Debian packages of the patched kernel, by Kbuild's bindeb-pkg."""
+"""make deb: Debian packages of the patched kernel, by Kbuild's bindeb-pkg.
+
+linux-image is always written, and kvm-mem unless TOPICS leaves out kvm_mem. linux-headers takes
+CONFIG_MODULES and a build for this machine's architecture, and the -dbg package CONFIG_DEBUG_INFO.
+CONFIG may be compressed as .gz or .xz, and goes through olddefconfig. A part of the series has its
+topics in the version, as in 7.3.11+aging2.0+aging-1. OUT defaults to out/ in the cache, and a file
+of the same name is replaced.
+"""
 
 import gzip
 import lzma

@@ -2,6 +2,8 @@
 """make dist: the series as a tarball that needs nothing but patch(1).
 
 Its bytes depend only on this repository and the kernel's source.
+
+It leaves out each topic whose title starts with "Do not send yet", and any that needs one.
 """
 
 import hashlib

@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make apply: apply the series to the user's own kernel, all or nothing."""
+"""make apply: apply the series to the user's own kernel, all or nothing.
+
+A second make apply on the same tree stops while the first is at work. If a write fails, the old
+files are put back, and a signal waits once the first file is being replaced. A replaced file
+keeps its owner and mode, and a new one gets the owner of its folder, as far as the user may give
+files away. A clone with core.autocrlf=true keeps its line endings.
+"""
 
 import fcntl
 import os

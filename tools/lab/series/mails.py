@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make series: write the series as ordinary, complete mails."""
+"""make series: write the series as ordinary, complete mails.
+
+Each topic is a posting that applies on top of just the topics that it needs. On a clean tree,
+git am of series.mbox gives the same files as make apply.
+"""
 
 import shlex
 import shutil

@@ -1,5 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make tree and make export: keep the work tree and the stored series in step."""
+"""make tree and make export: keep the work tree and the stored series in step.
+
+make export refuses uncommitted changes, merges, and a stored series that has changed since the
+tree was made. From a tree of another release it moves the pin. It removes the alternatives of a
+patch that is gone, and stores more context where a hunk has a look-alike.
+"""
 
 import re
 from dataclasses import replace

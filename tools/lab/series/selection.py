@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Which topics a run takes: those that TOPICS names, and what they need."""
+"""Which topics a run takes: those that TOPICS names, and what they need.
+
+Each choice gets a build of its own. With FROM=tree, TOPICS sees only what is committed.
+"""
 
 import hashlib
 from collections.abc import Sequence

@@ -1,5 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The pristine kernel source: a release from Debian, or the one that KERNEL_SRC names."""
+"""The pristine kernel source: a release from Debian, or the one that KERNEL_SRC names.
+
+A release comes from the cache, or else from any suite of the mirror and of the security archive
+that apt is set up with. If the series fits no release there, make demo and make test take the one
+that fits the most topics.
+"""
 
 import functools
 import hashlib

@@ -20,6 +20,10 @@ Nothing in it depends on a commit's hash, date or position. NAME is made of the
 subject when a patch is new, and then stays, as does one that was given by hand.
 
 patches/VERSION/base names the pinned release, which the patches fit exactly.
+
+An edit by hand at a kernel path becomes part of the patch that adds the file. If it touches a
+later patch's diff, every target stops and names that patch: undo the edit, and make it in the
+work tree.
 """
 
 import re

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The skips that each mode expects. Any other skip fails, and prints an entry for this list."""
+"""The skips that each mode expects. Any other skip fails, and prints an entry for this list.
+
+Add such an entry only if the case cannot run there, and say why.
+"""
 
 from dataclasses import KW_ONLY, dataclass
 

@@ -72,7 +72,7 @@ def reload_kvm(flavor: Flavor) -> str:
 
 
 def demand_paging(settings: Settings, flavor: Flavor, mode: Mode) -> str:
-    """With vCPUs on CPU 0, one x86 run in 100 meets QEMU's fault: see docs/lab.md."""
+    """With vCPUs on CPU 0, one x86 run in 100 meets QEMU's fault: see docs/losses.md."""
     command = "demand_paging_test -u MISSING -b 8M -v 2"
     if flavor.arch == "x86" and not mode.bochs:
         command += " -c 1,1,0"

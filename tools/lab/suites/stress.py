@@ -1,5 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make stress: race aging with all that changes a guest's memory."""
+"""make stress: race aging with all that changes a guest's memory.
+
+On the flavors rt and kcsan, only a report with aging in its stack is a failure. In make shell,
+"stress -p vm_kill,ksm -t 60" picks what races. arm64's debug kernel has pseudo-NMIs, so a CPU that
+takes no more interrupts prints its stack there.
+"""
 
 import random
 import re
