@@ -54,20 +54,36 @@ bool claim_apply_hold(struct vm *vm, struct limit *limit)
 	return left > 0;
 }
 
+/* Lower @limit to what is above the floor that claim_limit() has last found. */
+void claim_apply_floor(struct vm *vm, u64 resident, struct limit *limit)
+{
+	u64 floor = vm->claim->floor, above = excess(resident, floor);
+
+	if (floor)
+		limit_to(limit, above > floor / FLOOR_PART ? above : 0, "it is at its floor of %s",
+			 format_size(floor).text);
+}
+
+/* The pages of a file do not count as swapped once they are taken, so go by their peak. */
+static void find_floor(struct claim *claim, const struct memory *memory)
+{
+	u64 size = excess(memory->resident, memory->of_files) + memory->swapped;
+
+	claim->most_of_files = max(claim->most_of_files, memory->of_files);
+	claim->floor = amount_of(&claim->policy->floor, size + claim->most_of_files);
+}
+
 /* The limits that the options and the user have set. */
 struct limit claim_limit(struct vm *vm, const struct memory *memory)
 {
-	u64 floor = amount_of(&vm->claim->policy->floor, memory->resident + memory->swapped);
-	u64 above = excess(memory->resident, floor);
 	struct limit limit = NO_LIMIT;
 
 	if (vm->firecracker && !vm->named)
 		limit_to(&limit, 0, "%s. Name the VM if it takes none, or has track_dirty_pages",
 			 "Firecracker's diff snapshots leave out what is in swap");
 	claim_apply_hold(vm, &limit);
-	if (floor)
-		limit_to(&limit, above > floor / FLOOR_PART ? above : 0, "it is at its floor of %s",
-			 format_size(floor).text);
+	find_floor(vm->claim, memory);
+	claim_apply_floor(vm, memory->resident, &limit);
 	return limit;
 }
 
@@ -117,7 +133,8 @@ void claim_settle(struct vm *vm)
 		claim->calm_rounds = 0;
 	}
 
-	if (policy->dry_run)
+	/* The ledger of a VM that has ended may be another's by now. */
+	if (policy->dry_run || !vm_alive(vm))
 		return;
 
 	fd = ledger_begin(vm, &ledger);

@@ -37,6 +37,7 @@ struct claim {
 	struct history history;
 	struct round round;
 	u64 watch_budget;		/* bytes */
+	u64 floor, most_of_files;	/* bytes */
 
 	/* Backing off raises the rounds for which memory must be idle. Calm ones lower it. */
 	unsigned int idle_rounds_needed, calm_rounds;
@@ -48,6 +49,7 @@ struct claim {
 struct claim *claim_new(struct vm *vm, const struct policy *policy);
 void claim_free(struct claim *claim);
 u64 host_shortfall(const struct policy *policy);
+void claim_apply_floor(struct vm *vm, u64 resident, struct limit *limit);
 struct limit claim_limit(struct vm *vm, const struct memory *memory);
 bool claim_apply_hold(struct vm *vm, struct limit *limit);
 void claim_back_off_if_hurt(struct vm *vm, size_t returned);

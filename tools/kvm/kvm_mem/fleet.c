@@ -81,7 +81,7 @@ static bool is_excluded(struct fleet *fleet, struct vm *vm)
 
 	for (i = 0; i < fleet->excluded.nr; i++) {
 		word = &fleet->excluded.list[i];
-		if ((word->is_pid && has_pid(vm, word->text)) || has_name(vm, word->text))
+		if (has_pid(vm, word->text) || has_name(vm, word->text))
 			return true;
 	}
 	return false;

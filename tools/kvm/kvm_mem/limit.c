@@ -176,13 +176,18 @@ static void keep_protected(struct limit *limit, const struct memcg *memcg, const
 		 memcg->name);
 }
 
+void limit_if_hidden(struct limit *limit, struct vm *vm)
+{
+	if (memcg_is_hidden(vm))
+		limit_to(limit, 0, "its cgroups, and so its limits, cannot be seen from here");
+}
+
 struct limit limit_on_taking(struct vm *vm, const struct memory *memory)
 {
 	struct limit limit = limit_on_swap(vm);
 	struct memcg memcg;
 
-	if (memcg_is_hidden(vm))
-		limit_to(&limit, 0, "its cgroups, and so its limits, cannot be seen from here");
+	limit_if_hidden(&limit, vm);
 	if (vm->tid != vm->pid)
 		limit_to(&limit, 0, "its main thread has exited, which process_madvise() needs");
 

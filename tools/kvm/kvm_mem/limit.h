@@ -13,6 +13,7 @@ struct limit {
 #define NO_LIMIT	((struct limit) { UNLIMITED })
 
 void __printf(3, 4) limit_to(struct limit *limit, u64 room, const char *fmt, ...);
+void limit_if_hidden(struct limit *limit, struct vm *vm);
 struct limit limit_on_swap(struct vm *vm);
 struct limit limit_on_growth(struct vm *vm);
 struct limit limit_on_taking(struct vm *vm, const struct memory *memory);

@@ -66,6 +66,16 @@ static u64 locked_elsewhere(struct vm *vm, u64 locked)
 	return locked;
 }
 
+/* Unlike memory_report(), this walks no page tables. */
+u64 memory_resident(struct vm *vm)
+{
+	char *status = read_file(vm->thread, "status", NULL);
+	u64 resident = find_kib(status, "\nVmRSS:");
+
+	free(status);
+	return resident;
+}
+
 /* Put the sizes into the VM's row, and return those that decisions rest on. */
 struct memory memory_report(struct vm *vm)
 {
@@ -76,6 +86,7 @@ struct memory memory_report(struct vm *vm)
 		.resident = find_kib(sum, "\nRss:"),
 		.swapped = find_kib(sum, "\nSwap:"),
 		.huge = find_huge(sum),
+		.of_files = find_kib(status, "\nRssFile:"),
 		.pinned = find_kib(status, "\nVmPin:") +
 			  locked_elsewhere(vm, find_kib(status, "\nVmLck:")),
 	};

@@ -8,6 +8,7 @@
 struct memory {
 	u64 resident, swapped, huge;
 	u64 pinned;
+	u64 of_files;	/* resident, and not backed by swap */
 };
 
 /* A line of /proc/PID/maps, and what smaps adds to it. */
@@ -24,5 +25,6 @@ struct mapping {
 
 size_t mappings_read(struct vm *vm, bool details, struct mapping **mappings);
 struct memory memory_report(struct vm *vm);
+u64 memory_resident(struct vm *vm);
 
 #endif /* KVM_MEM_MEMORY_H */

@@ -75,12 +75,12 @@ static void print_metrics(FILE *out, struct fleet *fleet, const u64 *shortfall)
 		print_figure(out, i, fleet->vms);
 }
 
-/* "-", or a link such as /dev/stdout. */
+/* None, "-", or a link such as /dev/stdout. */
 static bool is_stdout(const char *path)
 {
 	struct stat link, file, out;
 
-	if (!strcmp(path, "-"))
+	if (!path || !strcmp(path, "-"))
 		return true;
 	return !lstat(path, &link) && S_ISLNK(link.st_mode) && !stat(path, &file) &&
 	       !fstat(STDOUT_FILENO, &out) && file.st_dev == out.st_dev &&
@@ -165,7 +165,7 @@ bool metrics_write(struct fleet *fleet, const u64 *shortfall, const char *path)
 int cmd_metrics(int argc, const char **argv)
 {
 	struct fleet fleet = {};
-	const char *path = "-";
+	const char *path = NULL;
 	double seconds = 0;
 	bool coarse = false;
 	const struct option options[] = {

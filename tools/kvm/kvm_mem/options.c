@@ -31,10 +31,10 @@ static const struct unit percentages[] = { { 1, { "", "%" } }, {} };
 /* All are powers of 1024, as for QEMU and cgroups. */
 static const struct unit sizes[] = {
 	{ 1, { "", "b" } },
-	{ 1ULL << 10, { "k", "kb", "kib" } },
-	{ 1ULL << 20, { "m", "mb", "mib" } },
-	{ 1ULL << 30, { "g", "gb", "gib" } },
-	{ 1ULL << 40, { "t", "tb", "tib" } },
+	{ 1ULL << 10, { "k", "kb", "ki", "kib" } },
+	{ 1ULL << 20, { "m", "mb", "mi", "mib" } },
+	{ 1ULL << 30, { "g", "gb", "gi", "gib" } },
+	{ 1ULL << 40, { "t", "tb", "ti", "tib" } },
 	{}
 };
 

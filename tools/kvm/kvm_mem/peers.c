@@ -65,12 +65,12 @@ static off_t own_circle(void)
 	return hash % (1ULL << 62) + 1;
 }
 
-/* Returns whether another's lock is in the way of an F_OFD_GETLK. */
+/* Returns whether another's lock is in the way of an F_OFD_GETLK. Any user can take one. */
 static bool lock_bytes(struct vm *vm, int command, short type, off_t start, off_t length)
 {
 	struct flock lock = { .l_type = type, .l_start = start, .l_len = length };
 
-	if (fcntl(vm->pidfd, command, &lock))
+	if (fcntl(vm->pidfd, command, &lock) && errno != EAGAIN)
 		err(1, "cannot lock process %d", vm->pid);
 	return lock.l_type != F_UNLCK;
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "memcg.h"
+#include "memory.h"
 #include "pressure.h"
 
 struct pressure pressure_read(struct vm *vm)
@@ -19,9 +20,7 @@ struct pressure pressure_read(struct vm *vm)
 	pressure.of_memcg = memcg_find(vm, &memcg);
 	if (!pressure.of_memcg) {
 		pressure.page_ins = vm_stat(vm, STAT_MAJOR_FAULTS);
-		text = read_file(vm->thread, "status", NULL);
-		pressure.resident = find_kib(text, "\nVmRSS:");
-		free(text);
+		pressure.resident = memory_resident(vm);
 
 		text = read_file(AT_FDCWD, "/proc/vmstat", NULL);
 		pressure.evictions = find_number(text, "\npgsteal_anon ");

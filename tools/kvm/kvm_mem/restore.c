@@ -57,6 +57,7 @@ static bool has_room(struct vm *vm, struct job *job, u64 bytes)
 	u64 reserve = amount_of(&available, host.total);
 	struct limit limit = limit_on_growth(vm);
 
+	limit_if_hidden(&limit, vm);
 	limit_to(&limit, excess(host.available, reserve),
 		 "the host would have less than %s available", format_size(reserve).text);
 	job->stopped = limit.room < bytes;

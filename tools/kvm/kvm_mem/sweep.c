@@ -135,6 +135,7 @@ static void update_limits(struct vm *vm, struct pass *pass)
 	struct limit limit = limit_on_taking(vm, &(struct memory) {});
 
 	limit_to(&claim->round.limit, limit.room, "%s", limit.reason);
+	claim_apply_floor(vm, memory_resident(vm), &claim->round.limit);
 	if (!claim_apply_hold(vm, &claim->round.limit))
 		claim_back_off_if_hurt(vm, 0);
 	pass->shortfall = min(pass->shortfall, host_shortfall(claim->policy));

@@ -48,7 +48,7 @@ struct limit wss_report(struct fleet *fleet, struct vm *vm, const struct memory 
 
 	if (!vm->window) {
 		fleet->incomplete = true;
-		limit_to(&limit, 0, "not measured: %s",
+		limit_to(&limit, 0, "not measured: %s, or its pidfd is locked",
 			 "a kvm_mem with another /run or PID namespace is watching it");
 		return limit;
 	}

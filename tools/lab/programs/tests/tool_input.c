@@ -156,12 +156,54 @@ static void test_stopped(const void *unused)
 	tool_kill(&tool);
 }
 
+/* The process is there at the start, but has no VM yet. */
+static void test_exclude_early(const void *unused)
+{
+	pid_t web = start_vm("-name", "web"), db = fork();
+	int i;
+
+	if (!db) {
+		raise(SIGSTOP);
+		_exit(be_vmm(false));
+	}
+	vms[nr_vms++] = db;
+	waitpid(db, NULL, WUNTRACED);
+
+	tool_start(&tool, "exec kvm_mem reclaim --json --idle 0.2 --exclude %d", db);
+	tool_read_line(&tool);
+	tool_expect(&tool, "It will be left out if it starts");
+	tool_pause(&tool);
+	kill(db, SIGCONT);
+	waitpid(db, NULL, WUNTRACED);
+	tool_resume(&tool);
+
+	for (i = 0; i < 3; i++) {
+		tool_read_line(&tool);
+		TEST_ASSERT_EQ(tool_sum(&tool, "pid"), web);
+	}
+	tool_kill(&tool);
+}
+
+/* Anyone can lock a pidfd. That must not end the command for the other VMs. */
+static void test_locked_pidfd(const void *unused)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	int pidfd = syscall(SYS_pidfd_open, start_vm("-name", "web"), 0);
+
+	start_vm("-name", "db");
+	TEST_ASSERT(!fcntl(pidfd, F_OFD_SETLK, &lock), "Cannot lock the pidfd");
+
+	tool_run(&tool, 1, "kvm_mem wss --json --seconds 0.1");
+	tool_expect(&tool, "its pidfd is locked");
+	TEST_ASSERT(tool_sum(&tool, "idle_bytes"), "Neither was measured: %s", tool.output);
+}
+
 /* Those that take long are only parsed: there is no VM to watch. */
 static void test_units(const void *unused)
 {
 	static const char * const arguments[] = {
 		"-i 1min -r 100MB", "-i 1d -r 100MiB", "-i '2 Hours' -r 1.5g/s",
-		"-i ' 5m\r' -a '20 %' -f 2GiB", "-i 90sec -a 1T -f 0",
+		"-i ' 5m\r' -a '20 %' -f 2GiB", "-i 90sec -a 1T -f 0", "-i 1 -f 4Gi",
 	};
 	int i;
 
@@ -183,6 +225,9 @@ static void test_output(const void *unused)
 	tool_run(&tool, 0, "set -e; mkdir /tmp/$$; cd /tmp/$$; echo old >file; ln -s file link\n"
 		 "kvm_mem metrics -o link && exit 1; [ -L link -a $(cat file) = old ]");
 	tool_expect(&tool, "it is a symbolic link");
+
+	tool_run(&tool, 0, "kvm_mem metrics --no-output");
+	tool_expect(&tool, "# HELP");
 
 	stop_vms();
 	tool_run(&tool, 0, "set -e; mkdir /tmp/$$; cd /tmp/$$; echo stale >file\n"
@@ -349,6 +394,8 @@ int main(int argc, char *argv[])
 	aging_add_case(test_vmms, NULL, "vmms");
 	aging_add_case(test_firecracker, NULL, "firecracker");
 	aging_add_case(test_stopped, NULL, "stopped");
+	aging_add_case(test_exclude_early, NULL, "exclude_early");
+	aging_add_case(test_locked_pidfd, NULL, "locked_pidfd");
 	aging_add_case(test_units, NULL, "units");
 	aging_add_case(test_output, NULL, "output");
 	aging_add_case(test_advice, NULL, "advice");

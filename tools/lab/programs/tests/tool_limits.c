@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* That kvm_mem keeps to the limits of cgroups and of the host, and what the host gains. */
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -160,6 +161,11 @@ static void test_hidden(const void *unused)
 	tool_run(&tool, 0, "d=/sys/fs/cgroup; mount -t tmpfs none $d; kvm_mem " RECLAIM " $PPID; umount $d");
 	tool_expect(&tool, "its limits, cannot be seen");
 	TEST_ASSERT_EQ((int)guest_resident(ALL_GROUPS), 100);
+
+	kvm_madvise(guest.mem, guest.size, MADV_PAGEOUT);
+	tool_run(&tool, 1,
+		 "d=/sys/fs/cgroup; mount -t tmpfs none $d; kvm_mem restore $PPID; s=$?; umount $d; exit $s");
+	tool_expect(&tool, "its limits, cannot be seen");
 }
 
 /* One part in @parts of each page does not compress. */
@@ -248,6 +254,52 @@ static void test_floor(const void *unused)
 		    guest.size / 100, "The floor is missed: %s", tool.output);
 }
 
+/* A balloon takes the VM down to its floor while a slow sweep is under way. */
+static void test_floor_balloon(const void *unused)
+{
+	guest_start(0);
+	tool_start(&tool, KVM_MEM(RECLAIM " --floor %zu --rate %zu"), guest.size / 4,
+		   guest.size / 4);
+	/* The first half goes at once, and the rate limit then holds it up. */
+	while (guest_resident(ALL_GROUPS) > 51)
+		usleep(20 * 1000);
+
+	tool_pause(&tool);
+	kvm_madvise(guest.mem + guest.size / 4 * 3, guest.size / 4, MADV_DONTNEED);
+	tool_resume(&tool);
+	tool_finish(&tool);
+	TEST_ASSERT(tool_sum(&tool, "resident_bytes") >= guest.size / 4,
+		    "It is below its floor: %s", tool.output);
+}
+
+/* What is taken from a file does not go to swap, and must not lower the next round's floor. */
+static void test_floor_file(const void *unused)
+{
+	long zram = knob_read("/sys/class/zram-control/hot_add"), size;
+	char *file;
+	int fd, i;
+
+	guest_start(0);
+	knob_write(strdup_printf("/sys/block/zram%ld/disksize", zram), "%zu", guest.size);
+	fd = open(strdup_printf("/dev/zram%ld", zram), O_RDWR);
+	file = kvm_mmap(guest.size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd);
+
+	tool_run(&tool, 0, KVM_MEM("status --json"));
+	size = tool_sum(&tool, "resident_bytes");
+	kvm_madvise(guest.mem, guest.size, MADV_PAGEOUT);
+
+	tool_start(&tool, KVM_MEM("reclaim --json --idle 0.2 --floor 25%%"));
+	for (i = 0; i < 3; i++)
+		tool_read_line(&tool);
+	size = 100 * tool_sum(&tool, "resident_bytes") / size;
+	tool_kill(&tool);
+
+	munmap(file, guest.size);
+	close(fd);
+	knob_write("/sys/class/zram-control/hot_remove", "%ld", zram);
+	TEST_ASSERT(size >= 24 && size <= 27, "%ld%% of it is left", size);
+}
+
 static void test_restore_short(const void *unused)
 {
 	start_nested(0);
@@ -286,6 +338,8 @@ int main(int argc, char *argv[])
 	aging_add_case(test_no_swap, NULL, "zram/no_swap");
 	aging_add_case(test_hidden, NULL, "zram/hidden");
 	aging_add_case(test_floor, NULL, "zram/floor");
+	aging_add_case(test_floor_balloon, NULL, "zram/floor_balloon");
+	aging_add_case(test_floor_file, NULL, "zram/floor_file");
 	aging_add_case(test_restore_short, NULL, "zram/restore_short");
 	aging_main(argc, argv);
 }
