@@ -58,7 +58,6 @@ class Rig(unittest.TestCase):
                            ("measure.hosts.boot.run", self._boot),
                            ("measure.hosts.deps.require", lambda *_: None),
                            ("measure.provenance.overlay.patches", lambda _: self.patches),
-                           ("measure.provenance.stored.load", lambda *_: self.patches),
                            ("measure.study.userspace.build", lambda *_: []),
                            ("build.userspace.is_missing", lambda *_: False),
                            ("series.fallback.what_fits", lambda settings, _: Remainder(settings)),

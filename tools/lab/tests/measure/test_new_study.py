@@ -117,6 +117,7 @@ class Targets(NewStudy):
 class Docs(NewStudy):
     def setUp(self):
         super().setUp()
+        self.enterContext(mock.patch("lab.series.stored.load", lambda *_: self.patches))
         self.out = self.repo / "docs/results"
         self.measure()
         self.make("figures")
