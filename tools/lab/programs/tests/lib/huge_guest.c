@@ -38,7 +38,8 @@ size_t churn_room(void)
 
 size_t churn_step(void)
 {
-	return churn_room() / ROUNDS_PER_LAP;
+	/* Where huge pages are small, one batch of reclaim passes several of them. */
+	return min(churn_room() / ROUNDS_PER_LAP, huge_page_pages() / 2);
 }
 
 long charged_pages(void)
