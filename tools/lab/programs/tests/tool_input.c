@@ -25,10 +25,19 @@ static void *outlive(void *main_thread)
 	return NULL;
 }
 
+/* Far more pages than a CPU holds back from the LRU, where they cannot be marked idle. */
+static long vmm_bytes(void)
+{
+	return 256L * getpagesize();
+}
+
 /* The least that is a VM. It says when it is ready. */
 static int be_vmm(bool leaderless)
 {
 	pthread_t thread;
+
+	memset(kvm_mmap(vmm_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1), 1,
+	       vmm_bytes());
 
 	if (ioctl(open("/dev/kvm", O_RDWR), KVM_CREATE_VM, 0) < 0)
 		return KSFT_FAIL;
@@ -125,14 +134,21 @@ static void test_vmms(const void *unused)
 
 static void test_firecracker(const void *unused)
 {
+	long before;
+
+	/* Another case may have sent a part of this program to swap. */
 	start_vmm("/firecracker-vmm", "--id", "micro", NULL, NULL);
+	tool_run(&tool, 0, "kvm_mem --json");
+	before = tool_sum(&tool, "swapped_bytes");
 
 	tool_run(&tool, 0, "kvm_mem reclaim --json --idle 0.1 --once");
-	TEST_ASSERT(!tool_sum(&tool, "swapped_bytes"), "It was paged out: %s", tool.output);
+	TEST_ASSERT(tool_sum(&tool, "swapped_bytes") <= before, "It was paged out: %s",
+		    tool.output);
 	tool_expect(&tool, "Firecracker's diff snapshots");
 
 	tool_run(&tool, 0, "kvm_mem reclaim --json --idle 0.1 --once micro");
-	TEST_ASSERT(tool_sum(&tool, "swapped_bytes"), "It was left alone: %s", tool.output);
+	TEST_ASSERT(tool_sum(&tool, "swapped_bytes") >= before + vmm_bytes() / 2,
+		    "It was left alone: %s", tool.output);
 }
 
 static void test_stopped(const void *unused)

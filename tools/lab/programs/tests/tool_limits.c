@@ -180,6 +180,22 @@ static void add_noise(int parts)
 	}
 }
 
+/* Even after a drain, each CPU keeps up to a megabyte of free pages. */
+static long available_or_on_cpus(void)
+{
+	long bytes = host_available(), pages;
+	FILE *zones = fopen("/proc/zoneinfo", "r");
+	char line[128];
+
+	TEST_ASSERT(zones, "Cannot open /proc/zoneinfo");
+	while (fgets(line, sizeof(line), zones)) {
+		if (sscanf(line, " count: %ld", &pages) == 1)
+			bytes += pages * getpagesize();
+	}
+	fclose(zones);
+	return bytes;
+}
+
 static void test_gain(const void *flags)
 {
 	long rise, reclaimed, page_ins;
@@ -188,10 +204,10 @@ static void test_gain(const void *flags)
 	add_noise(3);
 	host_drain_free_pages();
 
-	rise = -host_available();
+	rise = -available_or_on_cpus();
 	tool_start(&tool, KVM_MEM("reclaim --json --idle 0.5 --once"));
 	guest_window(&tool, 1);
-	rise += host_available();
+	rise += available_or_on_cpus();
 	reclaimed = tool_sum(&tool, "reclaimed_bytes");
 
 	ksft_print_msg("RECLAIMED is %ld KiB, and MemAvailable rose by %ld KiB\n", reclaimed / 1024,

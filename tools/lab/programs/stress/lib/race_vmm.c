@@ -35,6 +35,7 @@
 #define GUEST_WORDS	(4096 / sizeof(u64))
 
 #define MAX_STEPS	40
+#define COLLAPSE_TRIES	4
 #define WATCH_TRIES	3
 #define WATCH_POLLS	100
 
@@ -267,12 +268,25 @@ static void log_dirty_pages(void)
 	race_count(RACE_DIRTY_LOG_OFF, 1);
 }
 
-/* Reclaim, which races with it, can make it fail. */
+/* Reclaim and its writes to a disk make this fail. So only the first try races with them. */
+static bool make_huge(struct region *r)
+{
+	int i, err = madvise(r->hva, race->region_size, MADV_COLLAPSE);
+
+	race->pause_reclaim++;
+	for (i = 1; err && i < COLLAPSE_TRIES; i++) {
+		usleep(10 * 1000);
+		err = madvise(r->hva, race->region_size, MADV_COLLAPSE);
+	}
+	race->pause_reclaim--;
+	return !err;
+}
+
 static void collapse(void)
 {
 	long before = knob_vmstat("thp_collapse_alloc");
 
-	if (!madvise(regions[HUGE].hva, race->region_size, MADV_COLLAPSE))
+	if (make_huge(&regions[HUGE]))
 		race_count(RACE_COLLAPSE, knob_vmstat("thp_collapse_alloc") > before);
 }
 
@@ -315,7 +329,7 @@ static struct region *collapse_any(void)
 	if (regions[SHMEM].huge && race_random(&rng, 2))
 		r = &regions[SHMEM];
 
-	return madvise(r->hva, race->region_size, MADV_COLLAPSE) ? NULL : r;
+	return make_huge(r) ? r : NULL;
 }
 
 /*
@@ -341,14 +355,16 @@ static struct region *try_watch(void)
 	return wait_for_state(r, HUGE_WATCHED) ? r : NULL;
 }
 
-/* Reclaim often takes a new huge page before it is watched. */
+/* Reclaim often takes a new huge page before it is watched, so it pauses after the first try. */
 static struct region *start_watch(void)
 {
-	struct region *r = NULL;
+	struct region *r = try_watch();
 	int i;
 
-	for (i = 0; i < WATCH_TRIES && !r && !race->stop; i++)
+	race->pause_reclaim++;
+	for (i = 1; i < WATCH_TRIES && !r && !race->stop; i++)
 		r = try_watch();
+	race->pause_reclaim--;
 
 	race_count(RACE_WATCH, !!r);
 	return r;
