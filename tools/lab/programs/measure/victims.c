@@ -410,6 +410,8 @@ int main(int argc, char *argv[])
 		huge_enable();
 	fork_from_peer();
 	create_trace(argv[optind], w.nr_pages, seed);
+	/* kswapd would evict the trace itself, and reading it would count as page-ins. */
+	TEST_ASSERT(!mlock(trace.pages, trace.length * sizeof(*trace.pages)), "mlock() failed");
 	if (disk >= 0)
 		disk_map = kvm_mmap(lseek(disk, 0, SEEK_END), PROT_READ, MAP_SHARED, disk);
 	if (stream == ANON)
