@@ -8,7 +8,8 @@
 # The time is emulated instructions, and any sleep. The workloads do nothing but touch their memory,
 # so a ratio is larger than a real program's would be. The waits for a disk are not in the time: its
 # page-ins and requests stand in for them, and are judged too. They depend a little on how fast the
-# machine serves that disk. A database's and a mapped file's sleeps are left out too: see trial.h.
+# machine serves that disk. The sleeps of the cases with dirty page cache are left out too: see
+# trial.h.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,7 +29,7 @@ FLOOR = 32
 LOW_SWAPPINESS = 10
 
 _FAILURES = {"oom_kills": "OOM kills", "lost_writes": "lost writes", "hangs": "hangs",
-             "warnings": "kernel warnings"}
+             "warnings": "kernel warnings", "failed_allocations": "failed allocations"}
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,14 @@ class Results:
         """Only for what happened. The base excuses no lost write, as the check may be at fault."""
         for key, title in _FAILURES.items():
             base, series = (self.failures(side, key) for side in ("base", "series"))
-            if base or series:
-                yield Goal(f"{self.scenario.name}: seeds with {title}", base, series,
-                           0 if key == "lost_writes" else 1)
+            if not base and not series:
+                continue
+            name = f"{self.scenario.name}: seeds with {title}"
+            if key == "failed_allocations":
+                # On any kernel, kswapd fails to allocate a swap table in about one boot of two.
+                yield Bound(name, base, series, 1, allowed=base + 1)
+            else:
+                yield Goal(name, base, series, 0 if key == "lost_writes" else 1)
 
     def cost_goal(self, cost: Cost) -> Bound | None:
         """With an excuse, the side that allows more sets the bound."""

@@ -86,6 +86,7 @@ int main(int argc, char *argv[])
 
 	printf("harm: enabled=%#x oom_kills=%ld lost_writes=%d hangs=%d warnings=%ld",
 	       host_lru_gen(), r.oom_kills, r.lost_write, r.hung, r.warnings);
+	printf(" failed_allocations=%ld", r.failed_allocations);
 	if (trial_completed(&r)) {
 		printf(" time_us=%ld page_ins=%ld in_swap=%ld", r.time_ns / 1000, r.page_ins,
 		       r.pages_in_swap);

@@ -105,6 +105,12 @@ class Failures(unittest.TestCase):
             self.assertEqual(missed("little-swap", base=once), [])
             self.assertEqual(missed("little-swap", base=once, series=once), [])
 
+    def test_one_more_failed_allocation_is_chance(self):
+        failed = {**USUAL, "failed_allocations": 1}
+        self.assertEqual(missed("little-swap", series=[failed, *[USUAL] * 4]), [])
+        self.assertEqual(missed("little-swap", series=[failed, failed, *[USUAL] * 3]),
+                         ["seeds with failed allocations"])
+
     def test_nothing_excuses_a_lost_write(self):
         lost = [{"lost_writes": 1}] * 5
         self.assertEqual(missed("merging", base=lost, series=lost), ["seeds with lost writes"])

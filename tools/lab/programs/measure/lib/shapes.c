@@ -318,6 +318,7 @@ static void copy(const struct trial *trial)
 	struct picks picks = create_picks(trial, heap);
 	struct tenant *t, *copier;
 
+	trial_ignore_sleeps();
 	trial_create_file(2 * file, file, true);
 	t = start_filled(trial, heap);
 	copier = start_process(trial_memcg(), 1);

@@ -210,20 +210,20 @@ static void clean_up(void)
 }
 
 /* Count the warnings in the rest of the kernel's log, and repeat it from the first one on. */
-static long count_warnings(int log)
+static void count_warnings(int log, struct trial_result *result)
 {
 	char record[2048];
-	long count = 0;
 	ssize_t length;
 
 	while ((length = read(log, record, sizeof(record) - 1)) > 0) {
 		record[length] = '\0';
-		if (strstr(record, "page allocation failure") || strstr(record, "WARNING:"))
-			count++;
-		if (count)
+		if (strstr(record, "WARNING:"))
+			result->warnings++;
+		if (strstr(record, "page allocation failure"))
+			result->failed_allocations++;
+		if (result->warnings || result->failed_allocations)
 			fprintf(stderr, "# %s", record);
 	}
-	return count;
 }
 
 struct trial_result trial_run(const struct trial *wanted)
@@ -252,7 +252,7 @@ struct trial_result trial_run(const struct trial *wanted)
 
 	result = shared->result;
 	result.oom_kills = knob_vmstat("oom_kill") - earlier_kills;
-	result.warnings = count_warnings(log);
+	count_warnings(log, &result);
 	result.lost_write = WIFEXITED(status) && WEXITSTATUS(status) == TENANT_LOST_WRITE;
 	result.hung = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
 	TEST_ASSERT(!status || !trial_completed(&result), "The workload ended with status %#x",

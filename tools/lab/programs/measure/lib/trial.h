@@ -33,7 +33,8 @@ struct trial {
 };
 
 struct trial_result {
-	long warnings;		/* of the kernel, such as a failed allocation */
+	long warnings;		/* of the kernel */
+	long failed_allocations;	/* that the kernel has logged */
 
 	long oom_kills;
 	bool lost_write;
