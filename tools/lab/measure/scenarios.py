@@ -40,6 +40,7 @@ class Scenario:
     laps: int = 12
     judge_page_ins: bool = False   # as they always are with a disk
     excuse: Excuse | None = None
+    scatters: bool = False    # so much that it needs more seeds
 
     def command(self, arch: Arch, seed: int) -> str:
         """A page of 64 KiB takes much longer to swap, so there are half as many of those."""
@@ -63,7 +64,8 @@ class Scenario:
 
 SCENARIOS = (
     # Modelled on public reports.
-    Scenario("little-swap", owner="guest", pages=4096, disk=True, swap_max=75, writes=0, laps=3),
+    Scenario("little-swap", owner="guest", pages=4096, disk=True, swap_max=75, writes=0, laps=3,
+             scatters=True),
     Scenario("merging", "evict", "guest", pages=4096, room=10, disk=True),
     # Without MGLRU's walk, any kernel swaps the pool in rare spells, which a short run can miss.
     Scenario("database", "database", pages=4096, room=100, writes=5, laps=12),
@@ -76,7 +78,7 @@ SCENARIOS = (
 
     # Other things that hosts do.
     Scenario("forked-save", "forked_save", room=100, writes=50, laps=3),
-    Scenario("large-copy", "copy", room=100),
+    Scenario("large-copy", "copy", room=100, scatters=True),
     Scenario("short-jobs", "short_jobs", room=80, laps=9),
     Scenario("madv-free", "lazy_free", room=70),
     Scenario("mapped-file", backing="file", writes=5),
@@ -90,7 +92,8 @@ SCENARIOS = (
     Scenario("half-cache-shift", "half_cache", pages=4096, pattern="shift"),
     Scenario("half-cache-drift", "half_cache", room=35, pattern="drift"),
     Scenario("dirty-guest", owner="guest", disk=True, laps=6),
-    Scenario("idle-guest", "falls_idle", "guest", pages=4096, room=100, limit="kswapd", laps=6),
+    Scenario("idle-guest", "falls_idle", "guest", pages=4096, room=100, limit="kswapd", laps=6,
+             scatters=True),
     Scenario("hot-thp", "squeeze", "guest", pages=16384, thp=True, laps=6),
 
     # What the series' patches could hurt, by reading them.

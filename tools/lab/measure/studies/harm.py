@@ -27,6 +27,7 @@ from ..tables import Table, number
 # A count may exceed the base's by one batch of reclaim, as 0 against 3 pages says nothing.
 FLOOR = 32
 LOW_SWAPPINESS = 10
+MORE_SEEDS = 4   # times ROUNDS, for a scenario that scatters
 
 _FAILURES = {"oom_kills": "OOM kills", "lost_writes": "lost writes", "hangs": "hangs",
              "warnings": "kernel warnings", "failed_allocations": "failed allocations"}
@@ -183,7 +184,8 @@ class Harm(Study):
     def cases(self, arch: Arch, mode: Mode) -> Iterator[Case]:
         # The first case's swap names the run, and most of it is on zram.
         for scenario in sorted(SCENARIOS, key=lambda scenario: scenario.disk):
-            for seed in range(1, self.settings[v.ROUNDS] + 1):
+            seeds = self.settings[v.ROUNDS] * (MORE_SEEDS if scenario.scatters else 1)
+            for seed in range(1, seeds + 1):
                 for side, variant in _sides(scenario).items():
                     # After an OOM kill in the same boot, a failing script would pass for a hang.
                     command = f"{variant.command(arch, seed)} || echo harm: failed=$?"

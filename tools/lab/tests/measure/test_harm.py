@@ -25,7 +25,8 @@ def run_with(name, **sides):
     def values(case):
         changes = sides.get(case.side.name.replace(" ", "_"), {})
         if isinstance(changes, list):
-            return changes[case.params["seed"] - 1]
+            seed = case.params["seed"]
+            return changes[seed - 1] if seed <= len(changes) else USUAL
         return USUAL | changes
 
     run = invent(STUDY, X86, X86.modes[0], values)
@@ -116,12 +117,16 @@ class Failures(unittest.TestCase):
         self.assertEqual(missed("merging", base=lost, series=lost), ["seeds with lost writes"])
 
     def test_the_table_names_them(self):
-        run = run_with("little-swap", series=[{"oom_kills": 1}] * 5)
+        run = run_with("little-swap", series=[{"oom_kills": 1}] * 20)
         self.assertEqual(cells(STUDY.extracts(run)["ratios"], "little-swap"),
-                         ["", "", "", "", "**worse**, OOM kills: 0 → 5"])
+                         ["", "", "", "", "**worse**, OOM kills: 0 → 20"])
 
 
 class Scenarios(unittest.TestCase):
+    def test_one_that_scatters_has_more_seeds(self):
+        self.assertEqual([len(run_with(name).cases("series")) for name in ("loop", "large-copy")],
+                         [5, 20])
+
     def test_every_shape_of_the_program_is_used(self):
         source = (LAB / "programs/measure/lib/shapes.c").read_text()
         self.assertEqual({scenario.shape for scenario in SCENARIOS},
