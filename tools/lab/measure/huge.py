@@ -8,6 +8,7 @@ pages, which the program shows by printing that kernel's counters. Any other get
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from statistics import mean
 
 from ..core.platforms import Arch
 from .cases import BASE, CLASSIC, SERIES, Side
@@ -155,6 +156,36 @@ def goals(run: Run) -> Iterator[Goal]:
             mixed.append(series)
     if mixed:
         yield from _mapping_goals(mixed)
+
+
+def over_exact(seeds: list[dict[str, Figures]], side: str) -> str:
+    """A side's page-ins divided by an exact LRU's, over the seeds that it survived."""
+    samples = [sides[side] for sides in seeds if side in sides]
+    exact = sum(figures["exact"] for figures in samples)
+    return f"{sum(figures['page_ins'] for figures in samples) / exact:.2f}" if exact else ""
+
+
+def with_room_for_half(run: Run) -> dict[str, list[dict[str, Figures]]]:
+    """The seeds of each trace."""
+    traces: dict[str, list[dict[str, Figures]]] = {}
+    for replay, sides in _results(run).items():
+        if replay.group in ("thp-50", "thp-large"):
+            traces.setdefault(replay.trace, []).append(sides)
+    return traces
+
+
+def extracts(run: Run) -> dict[str, Table]:
+    names = ("base", "classic", "series", THP_OFF.name)
+    rows = []
+    for trace, seeds in with_room_for_half(run).items():
+        served = mean(sides["series"]["served_percent"] for sides in seeds)
+        rows.append([text(trace), *(over_exact(seeds, name) for name in names), f"{served:.0f}%"])
+    if not rows:
+        return {}
+    return {"thp-half": Table(
+        "Half of a guest in huge pages fits. Page-ins, divided by an exact LRU's, and the share "
+        "of the series' accesses that huge mappings serve:",
+        ("trace", "base", "classic", "series", "series, THP off", "served huge"), rows)}
 
 
 def tables(run: Run) -> dict[str, Table]:

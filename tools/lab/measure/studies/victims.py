@@ -208,6 +208,18 @@ def _ratios(group: Group, sides: dict[str, Figures]) -> list[str]:
     return [*cells, ratio(sides["series"]["page_ins"], sides[group.against]["page_ins"])]
 
 
+def _headline(run: Run) -> Table:
+    memories = {"huge pages": huge.with_room_for_half(run).get("hotset", []),
+                "base pages": [sides for replay, sides in _results(run)
+                               if replay.group == "half" and replay.trace == "hotset"]}
+    names = ("base", "classic", "series")
+    return Table(
+        "A guest's hot set nearly fills its memory limit. Its page-ins, divided by an exact LRU's:",
+        ("the guest is in", "unpatched, MGLRU", "unpatched, classic LRU", "the series"),
+        [[memory, *(huge.over_exact(seeds, name) for name in names)]
+         for memory, seeds in memories.items() if seeds])
+
+
 class Victims(Study):
     program = "victims"
     needs = ("kvm_mem",)
@@ -288,10 +300,7 @@ class Victims(Study):
             if rows:
                 tables[name] = Table(f"{group.title}. Page-ins, divided by an exact LRU's:",
                                      ("trace", *group.columns, f"series ÷ {group.against}"), rows)
-        if half := tables.get("half"):
-            tables["headline"] = replace(half, header=half.header[:-1], rows=[
-                row[:-1] for row in half.rows if row[0] == "hotset, seed 1"])
-        return tables
+        return {**tables, **huge.extracts(run), "headline": _headline(run)}
 
     def tables(self, run: Run) -> dict[str, Table]:
         rows = [[name, *(number(figures[key]) for key in ("page_ins", "room", "neighbour"))]

@@ -152,6 +152,16 @@ class HugePages(unittest.TestCase):
         self.assertEqual({goal.reference[0] for goal in STUDY.goals(run) if goal.limit == 0.5},
                          {"base"})
 
+    def test_the_short_tables_leave_out_a_side_that_was_killed(self):
+        run = huge_run()
+        for sample in run.samples:
+            sample["values"].update(page_ins=3000 if sample["side"] == "base" else 1100, exact=1000)
+            if sample["side"] == "classic":
+                sample["values"] = {"oom_kills": 1}
+        tables = STUDY.extracts(run)
+        self.assertEqual(cells(tables["headline"], "huge pages"), ["3.00", "", "1.10"])
+        self.assertEqual(cells(tables["thp-half"], "hotset")[:4], ["3.00", "", "1.10", "1.10"])
+
     def test_the_sides_differ_only_in_thp(self):
         commands = {case.side.name: case.command for case in STUDY.cases(X86, X86.modes[0])
                     if str(case) == "thp-kswapd: zipf, seed 1"}
