@@ -220,10 +220,10 @@ static enum frame_state state_of(u64 flags, bool idle, bool flagged_idle)
 		return FRAME_IDLE;
 	if (idle || flagged_idle)
 		return FRAME_IDLE_KEPT;
-	if (has_flag(flags, KPF_KSM))
-		return FRAME_USED_MERGED;
 	if (has_flag(flags, KPF_THP) && has_flag(flags, KPF_SWAPBACKED))
 		return FRAME_USED_LARGE;
+	if (has_flag(flags, KPF_KSM))
+		return FRAME_USED_MERGED;
 	return FRAME_USED;
 }
 

@@ -70,7 +70,8 @@ static enum page_state state_of(u64 entry, struct frames *frames)
 	case FRAME_USED_LARGE:
 		return PAGE_MAYBE_USED;
 	case FRAME_USED_MERGED:
-		return PAGE_MERGED;
+		/* Linux 6.12 sets KPF_KSM for every anonymous page. */
+		return entry & PM_EXCLUSIVE ? PAGE_USED : PAGE_MERGED;
 	case FRAME_IDLE:
 		return entry & PM_EXCLUSIVE ? PAGE_COLD : PAGE_KEPT;
 	case FRAME_IDLE_KEPT:
