@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cgroup_util.h"
+#include "fp.h"
 #include "host.h"
 #include "knob.h"
 #include "lru_gen_util.h"
@@ -239,22 +240,6 @@ void workload_destroy(struct workload *w)
 	TEST_ASSERT(!cg_enter_current(cgroup_root) && (w->leader || !cg_destroy(w->memcg)),
 		    "Cannot remove %s", w->memcg);
 	free(w->memcg);
-}
-
-/*
- * On the emulated powerpc host, KVM_RUN can lose the thread's non-volatile
- * floating point registers, with or without the series. Have the compiler keep
- * them on the stack from one use of this to the next.
- */
-static __always_inline void clobber_fp_registers(void)
-{
-#ifdef __powerpc64__
-	asm volatile("" : : : "memory",
-		     "fr14", "fr15", "fr16", "fr17", "fr18", "fr19", "fr20", "fr21", "fr22",
-		     "fr23", "fr24", "fr25", "fr26", "fr27", "fr28", "fr29", "fr30", "fr31",
-		     "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29",
-		     "v30", "v31");
-#endif
 }
 
 /* Run the guest up to its next GUEST_SYNC(). */

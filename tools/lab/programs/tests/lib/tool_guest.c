@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "page_util.h"
+#include "../../lib/fp.h"
 #include "../../lib/knob.h"
 #include "../../lib/scenario.h"
 #include "tool_guest.h"
@@ -51,12 +52,14 @@ void guest_read(int mask)
 {
 	int page;
 
+	clobber_fp_registers();
 	for (page = 0; page < guest.nr_pages; page++) {
 		if (is_selected(page, mask))
 			aging_vcpu_access(guest.vm->vcpus,
 					  AGING_GPA_BASE + (u64)page * getpagesize(), 1, 1);
 	}
 	aging_vcpu_sync(guest.vm->vcpus);
+	clobber_fp_registers();
 }
 
 void guest_read_watched(struct tool *tool, int mask)
