@@ -101,6 +101,8 @@ SCENARIOS = (
     Scenario("classic-dentries", "dentries", room=70, classic=True, laps=6),
     Scenario("guests-taking-turns", "take_turns", "guest", room=70, pattern="uniform", laps=6),
     Scenario("guest-beside-cache", "half_cache", "guest", swappiness=30),
+    Scenario("idle-guest-apart", "falls_idle_apart", "guest", pages=4096, room=100,
+             limit="kswapd", laps=6, scatters=True),
     Scenario("idle-process", "falls_idle", room=100, laps=6),
 
     # Where watching the inside of huge pages has nothing to gain.

@@ -97,14 +97,20 @@ static struct tenant *start_in(const char *memcg, const struct trial *trial, siz
 }
 
 /* The trial's kind of tenant, which has written to all of its memory in order. */
-static struct tenant *start_filled(const struct trial *trial, size_t nr_pages)
+static struct tenant *start_filled_in(const char *memcg, const struct trial *trial,
+				      size_t nr_pages)
 {
-	struct tenant *t = start_in(trial_memcg(), trial, nr_pages);
+	struct tenant *t = start_in(memcg, trial, nr_pages);
 
 	use_range(t, 0, nr_pages, USE_WRITE);
 	if (trial->thp)
 		tenant_call(t, check_huge_pages, 0);
 	return t;
+}
+
+static struct tenant *start_filled(const struct trial *trial, size_t nr_pages)
+{
+	return start_filled_in(trial_memcg(), trial, nr_pages);
 }
 
 static struct tenant *start_process(const char *memcg, size_t nr_pages)
@@ -471,11 +477,12 @@ static void new_buffer(const struct trial *trial)
 }
 
 /* Two tenants of the size follow the pattern. Counting starts when one of them falls idle. */
-static void falls_idle(const struct trial *trial)
+static void falls_idle_in(const struct trial *trial, const char *idle_memcg,
+			  const char *busy_memcg)
 {
 	struct picks picks = create_picks(trial, trial->nr_pages);
-	struct tenant *idle = start_filled(trial, trial->nr_pages);
-	struct tenant *busy = start_filled(trial, trial->nr_pages);
+	struct tenant *idle = start_filled_in(idle_memcg, trial, trial->nr_pages);
+	struct tenant *busy = start_filled_in(busy_memcg, trial, trial->nr_pages);
 	size_t done;
 
 	trial_limit(2 * trial->nr_pages);
@@ -486,6 +493,17 @@ static void falls_idle(const struct trial *trial)
 
 	trial_count();
 	use_picks(busy, &picks, trial->laps * trial->nr_pages);
+}
+
+static void falls_idle(const struct trial *trial)
+{
+	falls_idle_in(trial, trial_memcg(), trial_memcg());
+}
+
+/* Each has a memcg of its own, as VMs do under libvirt. */
+static void falls_idle_apart(const struct trial *trial)
+{
+	falls_idle_in(trial, trial_child_memcg("idle"), trial_child_memcg("busy"));
 }
 
 /* Two tenants have the size. The first is idle, and the second has followed the pattern. */
@@ -552,6 +570,7 @@ static const struct {
 	{ "protected", protected },
 	{ "new_buffer", new_buffer },
 	{ "falls_idle", falls_idle },
+	{ "falls_idle_apart", falls_idle_apart },
 	{ "beside_idle", beside_idle },
 	{ "dentries", dentries },
 };
