@@ -384,7 +384,9 @@ static void flip_while_running(void (*set)(bool on))
 	TEST_ASSERT(!pthread_create(&thread, &attr, guest_thread, mem), "pthread_create() failed");
 
 	for (i = 0; i < 8; i++) {
-		for (passes = READ_ONCE(guest_passes); passes == READ_ONCE(guest_passes);)
+		/* The pass under way may have touched its pages before they were evicted. */
+		passes = READ_ONCE(guest_passes) + 2;
+		while (READ_ONCE(guest_passes) < passes)
 			usleep(100);
 
 		set(i & 1);
