@@ -16,7 +16,8 @@ from ..core.proc import Item
 _FORMATS = (r"(\S+?):(\d+):(?:\d+:)? ((?:warning|(?:fatal )?error): .*)",
             r"(?:Warning|Error): (\S+?):(\d+):? (.*)")
 # Sparse says this of each function that inlines a conditional lock, whatever its name, and
-# at its last unlock. So only the number of these in a file tells whether the series adds one.
+# at its last unlock. The series also moves such functions to a file beside theirs. So only the
+# number of these in a folder tells whether it adds one.
 IMBALANCE = "context imbalance"
 
 
@@ -58,7 +59,8 @@ def on_lines(findings: Iterable[Finding],
 def beyond(found: Iterable[Item], base: Iterable[Item]) -> list[Item]:
     """The findings, or lines, of which the base has fewer. Line numbers may differ."""
     def plain(item: Item) -> str:
-        return re.sub(rf":\d+|(?<={IMBALANCE}) in '\w+'", "", str(item))
+        text = re.sub(r":\d+", "", str(item))
+        return re.sub(rf"[^/]*{IMBALANCE} in '\w+'", IMBALANCE, text)
 
     found = list(found)
     excess = Counter(map(plain, found)) - Counter(map(plain, base))

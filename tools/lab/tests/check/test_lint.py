@@ -30,6 +30,13 @@ class Findings(unittest.TestCase):
         self.assertFalse(diagnostics.beyond({new}, {old}))
         self.assertTrue(diagnostics.beyond({old, new}, {old}))
 
+    def test_an_imbalance_may_move_within_its_folder(self):
+        old, moved, far = (Finding(path, 1, "warning: context imbalance in 'f' - unexpected unlock")
+                           for path in ("kvm/main.c", "kvm/aging.c", "mm/main.c"))
+        self.assertFalse(diagnostics.beyond({moved}, {old}))
+        self.assertTrue(diagnostics.beyond({old, moved}, {old}))
+        self.assertTrue(diagnostics.beyond({far}, {old}))
+
     def test_each_architecture_checks_its_own_files(self):
         x86 = platforms.ARCHES["x86"]
         self.assertEqual(lint_kernel.objects(x86, "mm/a.c"), ["mm/a.o"])
