@@ -25,7 +25,8 @@ _WITNESSES = ("mm/rmap.c", "virt/kvm/kvm_main.c", "arch/s390/kvm/s390/s390.c")
 # Kbuild compiles any file that it is asked for, even one that the
 # configuration leaves out. So: the option that a file needs, by its name.
 _NEEDS = {"kvm/": "KVM_COMMON", "mm/damon/": "DAMON_VADDR",
-          "mm/khugepaged": "TRANSPARENT_HUGEPAGE",
+          "mm/(khugepaged|huge_memory)": "TRANSPARENT_HUGEPAGE",
+          "/(thp_|kpagewatch)": "THP_WATCH", "mm/young_window": "LRU_GEN_SECONDARY_MMU",
           "mm/(mmu_notifier|unmap_batch)": "MMU_NOTIFIER", "/tdp_": "X86_64",
           "book3s.*_(hv|radix)": "KVM_BOOK3S_HV_POSSIBLE", "book3s64/radix": "PPC_RADIX_MMU",
           "book3s_pr": "KVM_BOOK3S_PR_POSSIBLE"}
