@@ -17,6 +17,9 @@ _TROUBLE = re.compile(
 _LAST_BYTE = re.compile(r"Code: .*(\w\w) <\w\w>")
 # Bochs' CPUID counts more cores than threads.
 _EXCUSED = re.compile(r"WARNING: .*kernel/cpu/topology_common.c:\d+ (at )?parse_legacy\+")
+# Linux 7.3 allocates swap tables without the reserves, so kswapd can fail to, and tries again
+# later. make harm counts such failures on both kernels.
+_SWAP_TABLE = re.compile(r"kswapd\d+: page allocation failure: order:0, .*__GFP_NOMEMALLOC")
 
 
 class Console:
@@ -28,6 +31,7 @@ class Console:
         self._trouble: list[str] = []
         self._oom_killer = False
         self._excused = False
+        self._stack_is_excused = False
         self._last_byte = ""
         self._begun = False
         self._in_firmware = False
@@ -45,6 +49,10 @@ class Console:
                 self._trouble = [each for each in self._trouble if "cut here" not in each]
             elif self._excused:
                 self._excused = "end trace" not in line
+            elif _SWAP_TABLE.search(line):
+                self._stack_is_excused = True
+            elif self._stack_is_excused and "call trace:" in line.lower():
+                self._stack_is_excused = False
             elif _TROUBLE.search(line, message.end()):
                 self._trouble.append(line[message.end():])
             if not self._last_byte and (code := _LAST_BYTE.search(line)):

@@ -61,6 +61,16 @@ class Boot(unittest.TestCase):
         self.assertIn("WARNING: x", self.boot(
             excused + "echo '[    1.000000] WARNING: x'; echo lab: end 0").problem)
 
+    def test_a_swap_table_that_kswapd_cannot_get_excuses_one_stack(self):
+        def problem(*lines):
+            script = "".join(f"echo '[    1.000000] {line}'; " for line in lines)
+            return self.boot(script + "echo lab: end 0").problem
+
+        failure = "kswapd0: page allocation failure: order:0, mode:0xc0de0(__GFP_NOMEMALLOC)"
+        self.assertIsNone(problem(failure, "Call Trace:"))
+        self.assertIn("Call Trace", problem(failure, "Call Trace:", "Call Trace:"))
+        self.assertIn("Call Trace", problem(failure.replace("kswapd0", "qemu"), "Call Trace:"))
+
     def in_host(self, *commands, seconds=180):
         arch = platforms.ARCHES["x86"]
         built = mock.Mock(arch=arch, flavor=platforms.flavor(arch, "default"))
