@@ -59,9 +59,11 @@ _RECLAIM_BATCH = 64  # pages
 
 # A Linux guest's room holds over 50 huge pages in every round, up to SPREAD=25. Its data are so
 # much larger that QEMU's own pages are under a tenth of what is swapped. A sample costs about as
-# much as it pages in, so neither is any larger than that takes.
+# much as it pages in, so neither is any larger than that takes. Except on x86, QEMU's own pages
+# include a copy of the guest's kernel and initramfs.
 _ROOM_MIB = 116
-_DATA_MIB = 192
+_DATA_MIB = {"x86": 216, "arm64": 360, "powerpc": 360}
+_WORK_MIB = 32   # a guest serves one request, or runs one lap, for each page of this
 # The requests for smaller items would take longer to emulate than the paging that they cause.
 _ITEM_PAGES = 4
 
@@ -128,16 +130,16 @@ def _steady(arch: Arch, scale: int) -> list[Workload]:
 
     With 64K pages a record is 16 times as large, and there are 16 times fewer requests.
     """
-    page, data, room = arch.page_size, _DATA_MIB * scale, _ROOM_MIB * scale
-    pages = (data << 20) // page
+    page, data, room = arch.page_size, _DATA_MIB[arch.name] * scale, _ROOM_MIB * scale
+    work = (_WORK_MIB * scale << 20) // page
     rings = data * 2 // 3   # for each of two guests, whose two QEMUs take more data to outweigh
     return [
-        _memcached(arch, data, _ITEM_PAGES, pages // 6, room),
+        _memcached(arch, data, _ITEM_PAGES, work, room),
         Workload("sort", 60, room, _guest_mib(arch, 48 + data * 9 // 8),
                  f"sort {_records(data, page)}", f"spike {data}",
                  f"sort {_records(data // 64, page)}"),
-        Workload("chase", 60, room, _guest_mib(arch, 32 + rings * 9 // 8), f"chase {pages // 6}",
-                 f"rings {rings}", f"chase {pages // 18}", guests=2)]
+        Workload("chase", 60, room, _guest_mib(arch, 32 + rings * 9 // 8), f"chase {work}",
+                 f"rings {rings}", f"chase {work // 3}", guests=2)]
 
 
 def _passing(arch: Arch, scale: int) -> list[Workload]:
