@@ -116,8 +116,8 @@ static void test_churn(const void *delete_slots)
 {
 	long idle, per_vm, peak = 0, left;
 	struct aging_vm *vm;
+	int round, i;
 	void *page;
-	int i;
 
 	page = kvm_mmap(getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 
@@ -132,11 +132,17 @@ static void test_churn(const void *delete_slots)
 	per_vm = max_t(long, kernel_bytes() - idle, MIN_VM_BYTES);
 	destroy_vm(vm, delete_slots);
 
-	for (i = 0; i < NR_VMS; i++) {
-		destroy_vm(create_vm(page), delete_slots);
-		peak = max(peak, kernel_bytes() - idle);
+	/* A cache can still grow by a step, but a leak grows in the second round too. */
+	for (round = 0; round < 2; round++) {
+		for (i = 0; i < NR_VMS; i++) {
+			destroy_vm(create_vm(page), delete_slots);
+			peak = max(peak, kernel_bytes() - idle);
+		}
+		left = settle(idle + MAX_LEFT_BYTES) - idle;
+		if (left <= MAX_LEFT_BYTES)
+			break;
+		idle += left;
 	}
-	left = settle(idle + MAX_LEFT_BYTES) - idle;
 
 	ksft_print_msg("%d VMs of %ld KiB: at most %ld KiB waited, %ld KiB are left\n",
 		       NR_VMS, per_vm / SZ_1K, peak / SZ_1K, left / SZ_1K);
