@@ -27,8 +27,10 @@ from ..tables import Table, number
 # A count may exceed the base's by one batch of reclaim, as 0 against 3 pages says nothing.
 FLOOR = 32
 LOW_SWAPPINESS = 10
+NOTABLE = 0.05   # a smaller change gets no row in the docs
 MORE_SEEDS = 4   # times ROUNDS, for a scenario that scatters
 
+_NO_HARM = "no harm"
 _FAILURES = {"oom_kills": "OOM kills", "lost_writes": "lost writes", "hangs": "hangs",
              "warnings": "kernel warnings", "failed_allocations": "failed allocations"}
 
@@ -131,6 +133,12 @@ class Results:
         goal = self.goals().get(cost)
         return f"**{words}**" if goal and not goal.met() else words
 
+    def stands_out(self) -> bool:
+        """Whether it has a remark, or a cost that changes by more than NOTABLE and the noise."""
+        return self.verdict() != _NO_HARM or any(
+            abs(found.series - found.other) > max(NOTABLE * found.other, found.noise, cost.floor)
+            for cost in _SHOWN if (found := self.compare("base", cost)))
+
     def verdict(self) -> str:
         notes = [f"{title}: {self.failures('base', key)} → {self.failures('series', key)}"
                  for key, title in _FAILURES.items()
@@ -143,7 +151,7 @@ class Results:
             notes.append("over a limit, within the noise")
         if excuse := self.scenario.excuse:
             notes.append(f"within {excuse.value}")
-        return ", ".join(notes) or "no harm"
+        return ", ".join(notes) or _NO_HARM
 
 
 def _sides(scenario: Scenario) -> dict[Side, Scenario]:
@@ -173,6 +181,13 @@ def _results(run: Run) -> Iterator[Results]:
         if seeds:
             yield Results(scenario, {name: [run.find(name, **params) for params in seeds]
                                      for name in names})
+
+
+def _table(caption: str, cases: list[Results], with_means: bool) -> Table:
+    titles = [cost.title if with_means else cost.title.partition(",")[0] for cost in _SHOWN]
+    return Table(caption, ("workload", *titles, "result"), [
+        [results.scenario.name, *(results.cell(cost, with_means) for cost in _SHOWN),
+         results.verdict()] for results in cases])
 
 
 class Harm(Study):
@@ -210,19 +225,16 @@ class Harm(Study):
             yield from results.failure_goals()
             yield from results.goals().values()
 
-    def _table(self, run: Run, caption: str, with_means: bool) -> Table:
-        titles = [cost.title if with_means else cost.title.partition(",")[0] for cost in _SHOWN]
-        return Table(caption, ("workload", *titles, "result"), [
-            [results.scenario.name, *(results.cell(cost, with_means) for cost in _SHOWN),
-             results.verdict()] for results in _results(run)])
-
     def tables(self, run: Run) -> dict[str, Table]:
-        return {"means": self._table(
-            run, "The mean of the seeds, base → series, and their ratio with its 95% interval:",
-            with_means=True)}
+        return {"means": _table(
+            "The mean of the seeds, base → series, and their ratio with its 95% interval:",
+            list(_results(run)), with_means=True)}
 
     def extracts(self, run: Run) -> dict[str, Table]:
-        return {"ratios": self._table(
-            run, "The series divided by the base, with its 95% interval: less is better. "
-            "Small counts are given as base → series, and a figure in bold misses its goal.",
-            with_means=False)}
+        every = list(_results(run))
+        shown = [results for results in every if results.stands_out()]
+        return {"ratios": _table(
+            f"The series divided by the base, with its 95% interval, for {len(shown)} of the "
+            f"{len(every)} cases. The others change by under {NOTABLE:.0%}, or by less than their "
+            "noise. Less is better, and small counts are given as base → series.",
+            shown, with_means=False)}

@@ -68,6 +68,11 @@ class Costs(unittest.TestCase):
         self.assertEqual(cells(STUDY.extracts(run)["ratios"], "database")[-1],
                          "over a limit, within the noise")
 
+    def test_the_docs_show_only_what_changes(self):
+        for time, rows in ((1000, 0), (950, 0), (949, 1), (1051, 1)):
+            run = run_with("database", series={"time_us": time})
+            self.assertEqual(len(STUDY.extracts(run)["ratios"].rows), rows, time)
+
     def test_no_noise_excuses_a_loss_of_a_fifth(self):
         self.assertEqual(missed("database", series=by_seed("writes", 200, 700, 1200, 1700, 2200)),
                          ["pages written"])
