@@ -2,9 +2,9 @@
 """The workloads: their sizes, and how programs/bench/bench.c is asked to run them.
 
 A guest has one vCPU. For memcached, sort and chase, the limit comes in four steps while the guests
-work, and the clock starts after they have worked as long again. With LIMIT=host there is no limit:
-the rest of the host's memory is locked, so kswapd reclaims. That runs in wall time, and so does a
-host with a swap disk, as a wait for a disk has no instructions to count.
+work, and the clock starts after they have worked twice as long again. With LIMIT=host there is no
+limit: the rest of the host's memory is locked, so kswapd reclaims. That runs in wall time, and so
+does a host with a swap disk, as a wait for a disk has no instructions to count.
 
 The side series-classic is the series under the classic LRU, and locked has kvm.lockless_aging=0.
 SIDES=groups runs the base, the series and, with THP off, the kernels of TOPICS=aging and

@@ -31,7 +31,7 @@
 #define STATS_PERIOD_US		10000
 #define SHRINK_TRIES		8
 #define SHRINK_STEPS		4
-#define WARM_ROUNDS		8
+#define WARM_ROUNDS		12
 
 static const char *memcg, *prepare, *warm, *work, *disk;
 static long limit;
@@ -105,8 +105,9 @@ static const char *ask_all(const char *command)
 }
 
 /*
- * The room shrinks in steps while the guests work, and they then work as long
- * again. A limit that came at once would evict pages of which none is aged.
+ * The room shrinks in steps while the guests work. A limit that came at once
+ * would evict pages of which none is aged. They then work twice as long again,
+ * as reclaim takes that long to reach the last of their huge pages.
  */
 static void warm_up(void)
 {
