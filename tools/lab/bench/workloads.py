@@ -113,9 +113,10 @@ def _records(mib: int, size: int) -> str:
 
 
 def _memcached(arch: Arch, mib: int, item_pages: int, requests: int, limit_mib: int) -> Workload:
-    """Its slabs waste up to a quarter."""
+    """Its slabs of 1 MiB waste up to a quarter, and a half with the large items of 64K pages."""
     items = _records(mib, arch.page_size * item_pages - arch.page_size // 8)
-    return Workload("memcached", 60, limit_mib, _guest_mib(arch, 55 + mib * 5 // 4),
+    slabs_mib = mib * 5 // 4 if arch.page_size == 4096 else mib * 3 // 2
+    return Workload("memcached", 60, limit_mib, _guest_mib(arch, 55 + slabs_mib),
                     f"client {items} {requests}", f"memcached {items}",
                     f"client {items} {requests // 3}")
 
