@@ -62,7 +62,7 @@ _RECLAIM_BATCH = 64  # pages
 # much as it pages in, so neither is any larger than that takes. Except on x86, QEMU's own pages
 # include a copy of the guest's kernel and initramfs.
 _ROOM_MIB = 116
-_DATA_MIB = {"x86": 216, "arm64": 360, "powerpc": 360}
+_DATA_MIB = {"x86": 216, "arm64": 360, "powerpc": 390}
 _WORK_MIB = 32   # a guest serves one request, or runs one lap, for each page of this
 # The requests for smaller items would take longer to emulate than the paging that they cause.
 _ITEM_PAGES = 4
