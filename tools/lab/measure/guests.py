@@ -27,7 +27,7 @@ METRICS = {
     "p50_us": Metric("p50, µs", _TIME),
     "p99_us": Metric("p99, µs", _TIME),
     "p999_us": Metric("p99.9, µs", _TIME),
-    "samples_per_s": Metric("samples a second", _RATE),
+    "samples_per_s": Metric("laps a second", _RATE),
     "time_ms": Metric("time, ms", _TIME),
     "exit_cpu_ms": Metric("CPU of the exit, ms", _AMOUNT),
     "stall_ms": Metric("worst stall, ms", _AMOUNT),
@@ -149,26 +149,33 @@ def _steps(groups: Sequence[Group]) -> Table:
         1 + len(groups))
 
 
-def _overview(groups: Sequence[Group], old: str, new: str) -> Table:
-    """`new` against `old`, with a column for each state of THP."""
-    rows: dict[str, list[str]] = {}
-    for column, thp in enumerate(_THP):
-        if own := [group for group in groups if group.thp == thp]:
-            cells = {_headline(group): _verdict(group, HEADLINES[group.workload], old, new)
-                     for group in own}
-            cells["the host's reclaim CPU, all together"] = _verdict(
-                compare.total(own, (old, new)), "reclaim_ms", old, new)
-            for name, cell in cells.items():
-                rows.setdefault(name, [""] * len(_THP))[column] = cell
-    return Table(f"The side {text(new)} against the side {text(old)}, with 95% intervals.",
-                 ["workload", *(f"THP {state}" for state in _THP.values())],
-                 [[name, *row] for name, row in rows.items()])
+def _changes(groups: Sequence[Group], old: str, new: str, thp: bool) -> dict[str, str]:
+    """`new` against `old` in one state of THP, for the workloads that ran on both."""
+    own = [group for group in groups
+           if group.thp == thp and group.of(old, "reclaim_ms") and group.of(new, "reclaim_ms")]
+    cells = {_headline(group): _verdict(group, HEADLINES[group.workload], old, new)
+             for group in own}
+    if own:
+        cells["the host's CPU time in reclaim"] = _verdict(
+            compare.total(own, (old, new)), "reclaim_ms", old, new)
+    return cells
 
 
-def _briefly(table: Table, caption: str) -> Table:
-    """An overview without the intervals, which is narrow enough for a mail."""
-    return Table(caption, table.header, [[name, *(cell.partition(" (")[0] for cell in cells)]
-                                         for name, *cells in table.rows])
+def _overview(groups: Sequence[Group], old: str) -> Table:
+    """The series against `old`, with a column for each state of THP."""
+    on, off = (_changes(groups, old, "series", thp) for thp in _THP)
+    return Table(f"The series against the side `{text(old)}`, with 95% intervals:",
+                 ["workload", "THP on", "THP off"],
+                 [[name, on.get(name, ""), off.get(name, "")] for name in on | off])
+
+
+def _briefly(groups: Sequence[Group], side: str, title: str) -> Table:
+    """`side` against the base, with THP on if that was run. Three of these fit a mail's width."""
+    thp = any(group.thp for group in groups)
+    return Table(f"Linux guests that do not fit in their memory limit, with THP {_THP[thp]}. "
+                 f"{title} against the unpatched kernel:", ["", ""],
+                 [[name, cell.partition(" (")[0]]
+                  for name, cell in _changes(groups, "base", side, thp).items()])
 
 
 def _page_ins(groups: Sequence[Group]) -> Table:
@@ -225,14 +232,11 @@ class Guests(Study):
         groups = compare.groups(run)
         sides = _sides(groups)
         tables = {"page-ins": _page_ins(groups)}
-        tables |= {side: _overview(groups, side, "series") for side in sides if side != "series"}
+        tables |= {side: _overview(groups, side) for side in sides if side != "series"}
         if "base" in sides:
-            tables["headline"] = _briefly(
-                tables["base"], "Guests that do not fit, against the unpatched kernel:")
+            tables["headline"] = _briefly(groups, "series", "The whole series")
         if "base" in sides and "aging" in sides:
-            tables["aging-alone"] = _briefly(
-                _overview(groups, "base", "aging"),
-                "Guests that do not fit, with only the aging topics, against the unpatched kernel:")
+            tables["aging-alone"] = _briefly(groups, "aging", "The topic aging alone")
         return tables
 
     def plots(self, run: Run) -> dict[str, str]:

@@ -102,7 +102,7 @@ class Reports(Rig):
         self.assertIn("00-cover.txt differs", " ".join(figures.check(self.settings())))
         self.make("figures")
         self.assertRegex(cover.read_text(),
-                         r"(?s)^Before.\n\nMeasured \(workloads headline\):\n\n  Guests .*"
+                         r"(?s)^Before.\n\nMeasured \(workloads headline\):\n\n  Linux guests .*"
                          r"\n  sort: time, ms +19% faster\n.*emulated.*abc.\n\nAfter.\n\n  code\n$")
         self.assertNotIn("old", cover.read_text())
         self.assertEqual(figures.check(self.settings()), [])
@@ -143,7 +143,7 @@ class Reports(Rig):
         for labels, wanted in (
                 (("x86 (tdp)", "sort: time, ms"), ["**10% slower**", "**20% faster**"]),
                 (("x86 (tdp, disk)", "sort: time, ms"), ["no difference", "**30% faster**"]),
-                (("", "the host's reclaim CPU, all together"), ["**50% less**"] * 2)):
+                (("", "the host's CPU time in reclaim"), ["**50% less**"] * 2)):
             self.assertEqual([cell.split(" (")[0] for cell in cells(readme.read_text(), *labels)],
                              wanted)
 
@@ -241,7 +241,7 @@ class Reports(Rig):
         for workload, figure, medians in (
                 ("memcached", "operations a second", ["14,985", "13,842", "13,967"]),
                 ("sort", "time, ms", ["550", "678", "582"]),
-                ("chase", "samples a second", ["16,019", "11,752", "12,125"]),
+                ("chase", "laps a second", ["16,019", "11,752", "12,125"]),
                 ("mmu_stress", "reclaim CPU, ms", ["203", "228", "198"]),
                 ("density", "held a guest, MiB", ["64.4"] * 3),
                 ("density, reporting", "pages out", ["9,154", "9,166", "9,166"]),
