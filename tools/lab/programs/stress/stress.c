@@ -35,6 +35,8 @@
 
 /* A slow host gets this much longer for every partner to have had a turn. */
 #define OVERTIME_SECONDS	120
+/* With KASAN, one watch of a huge page of 32 MiB takes up to 20 seconds. */
+#define LONG_OVERTIME_SECONDS	420
 #define SETTLE_SECONDS		30
 #define PROGRESS_SECONDS	60
 #define VMS_PER_UNLOAD		6
@@ -338,6 +340,7 @@ static void run(int seconds)
 {
 	pid_t ager = start_host_side(race_age, 1);
 	pid_t disturber = start_host_side(race_disturb, 0);
+	int overtime = race->region_size > SZ_4M ? LONG_OVERTIME_SECONDS : OVERTIME_SECONDS;
 	unsigned int next_unload = VMS_PER_UNLOAD;
 	int i, elapsed, next_progress = PROGRESS_SECONDS;
 	u64 start = host_now();
@@ -369,7 +372,8 @@ static void run(int seconds)
 		}
 		if (elapsed >= seconds) {
 			read_kernel_counts();
-			race->stop = everything_ran() || elapsed >= seconds + OVERTIME_SECONDS;
+			race->overtime = true;
+			race->stop = everything_ran() || elapsed >= seconds + overtime;
 		}
 	}
 

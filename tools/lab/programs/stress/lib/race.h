@@ -73,6 +73,7 @@ struct race {
 	bool wanted[RACE_NR_EVENTS];
 	atomic_ulong counts[RACE_NR_EVENTS];
 	struct race_vmm vmms[RACE_NR_VMMS];
+	atomic_bool overtime;	/* half of the turns go to the partners that have not run */
 	atomic_bool stop;
 
 	/* How many VMMs want a watch to run its course, and of those, to end before reclaim comes. */

@@ -113,6 +113,9 @@ static bool use_classic_lru(void)
 {
 	unsigned int was = host_lru_gen();
 
+	if (race->pause_reclaim)
+		return false;
+
 	aging_set_features(was & ~LRU_GEN_ENABLED);
 	evict_some();
 	aging_set_features(was);
@@ -132,6 +135,9 @@ static bool reclaim_without_memory(void)
 	char path[PATH_MAX], amount[32];
 	bool failed;
 	int fd;
+
+	if (race->pause_reclaim)
+		return false;
 
 	snprintf(path, sizeof(path), "%s/memory.reclaim", race->memcg);
 	snprintf(amount, sizeof(amount), "%zu", race->nr_pages * race->page_size);

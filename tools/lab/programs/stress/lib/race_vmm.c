@@ -376,16 +376,30 @@ static void be_watched(void)
 	start_watch();
 }
 
+/* This can take many seconds. The guest holds the lock until it has read the last page. */
+static void sweep(struct region *r)
+{
+	r->sweep = true;
+	while (r->sweep)
+		usleep(10 * 1000);
+	lock(r);
+	unlock(r);
+}
+
 static void be_kept(void)
 {
 	struct region *r;
+	int i;
 
 	race->keep_batching++;
 	r = start_watch();
 	if (r) {
 		race->pause_reclaim++;
-		r->sweep = true;
-		wait_for_state(r, HUGE_MAPPED);
+		/* NUMA balancing drops accessed bits that the watch has not read yet. */
+		for (i = 0; i < WATCH_TRIES && huge_state_of(r->hva) == HUGE_WATCHED; i++) {
+			sweep(r);
+			wait_for_state(r, HUGE_MAPPED);
+		}
 		race->pause_reclaim--;
 	}
 	race->keep_batching--;
@@ -546,9 +560,12 @@ static const struct {
 static void run_a_partner(void)
 {
 	int i, wanted[ARRAY_SIZE(partners)], nr = 0;
+	bool late_only = race->overtime && race_random(&rng, 2);
+	enum race_event event;
 
 	for (i = 0; i < ARRAY_SIZE(partners); i++) {
-		if (race->wanted[partners[i].event])
+		event = partners[i].event;
+		if (race->wanted[event] && !(late_only && race->counts[event]))
 			wanted[nr++] = i;
 	}
 	if (nr)
