@@ -5,10 +5,10 @@ from ..core import variables as v
 from ..core.proc import LabError
 from ..core.settings import Settings
 from ..measure import runner
-from ..measure.compare import HEADLINES
+from ..measure.compare import HEADLINES, STEADY_WORKLOADS
 from ..measure.study import Study, discover
 from . import native, rehearsal
-from .workloads import STEADY_WORKLOADS, Workloads
+from .workloads import Workloads
 
 
 def chosen(settings: Settings, undo: native.Undo) -> list[Study]:

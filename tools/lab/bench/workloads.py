@@ -40,7 +40,6 @@ CGROUPS = Path("/sys/fs/cgroup")
 LOCKLESS = Path("/sys/module/kvm/parameters/lockless_aging")
 SWAP_MIB = 512   # times SCALE
 DISK_MIB = 16
-STEADY_WORKLOADS = ("memcached", "sort", "chase")
 
 _SERIES_CLASSIC = Side("series-classic", setup=(f"echo {BATCHING} >{LRU_GEN}",))
 _AGING = Side("aging", topics=("aging",))

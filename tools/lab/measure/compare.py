@@ -21,6 +21,8 @@ from .store import Params, Run, Sample
 HEADLINES = {"memcached": "ops_per_s", "sort": "time_ms",
              "chase": "samples_per_s", "mmu_stress": "time_ms",
              "density": "held_mib", "teardown": "time_ms"}
+# Linux guests that are warm when the clock starts.
+STEADY_WORKLOADS = ("memcached", "sort", "chase")
 _MORE_IS_BETTER = ("ops_per_s", "samples_per_s", "fit")
 
 # What two runs must share, and its name for the user.

@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from . import compare, plot, stats
-from .compare import HEADLINES, Change, Group
+from .compare import HEADLINES, STEADY_WORKLOADS, Change, Group
 from .store import Run
 from .study import Goal, Share, Study
 from .tables import Table, number, text
@@ -149,15 +149,19 @@ def _steps(groups: Sequence[Group]) -> Table:
         1 + len(groups))
 
 
+def _steady(groups: Sequence[Group]) -> list[Group]:
+    return [group for group in groups if group.workload in STEADY_WORKLOADS]
+
+
 def _changes(groups: Sequence[Group], old: str, new: str, thp: bool) -> dict[str, str]:
     """`new` against `old` in one state of THP, for the workloads that ran on both."""
     own = [group for group in groups
            if group.thp == thp and group.of(old, "reclaim_ms") and group.of(new, "reclaim_ms")]
     cells = {_headline(group): _verdict(group, HEADLINES[group.workload], old, new)
              for group in own}
-    if own:
+    if steady := _steady(own):
         cells["the host's CPU time in reclaim"] = _verdict(
-            compare.total(own, (old, new)), "reclaim_ms", old, new)
+            compare.total(steady, (old, new)), "reclaim_ms", old, new)
     return cells
 
 
@@ -188,6 +192,19 @@ def _page_ins(groups: Sequence[Group]) -> Table:
                      *(number(round(median(each))) if each else "" for each in counts)])
     return Table("Pages that were swapped in, in the median round:",
                  ["workload", "THP", *map(text, sides)], rows, 2)
+
+
+def _density(groups: Sequence[Group]) -> Table:
+    columns = [(side, thp) for thp in _THP for side in ("base", "series")]
+    held = {(group.label, side, group.thp): group.of(side, "held_mib").values()
+            for group in groups for side, _ in columns}
+    rows = []
+    for state, label in (("off", "density"), ("on", "density, reporting")):
+        values = [held.get((label, *column)) for column in columns]
+        rows.append([state, *(number(median(each)) if each else "" for each in values)])
+    return Table("MiB of the host's memory that an idle guest holds, in the median round:",
+                 ["free page reporting", *(f"{side}, THP {_THP[thp]}" for side, thp in columns)],
+                 rows)
 
 
 def _page_in_goals(groups: Sequence[Group]) -> Iterator[Goal]:
@@ -231,12 +248,16 @@ class Guests(Study):
     def extracts(self, run: Run) -> dict[str, Table]:
         groups = compare.groups(run)
         sides = _sides(groups)
-        tables = {"page-ins": _page_ins(groups)}
-        tables |= {side: _overview(groups, side) for side in sides if side != "series"}
+        timed = [group for group in groups if group.workload != "density"]
+        steady = _steady(groups)
+        tables = {"page-ins": _page_ins(steady)}
+        tables |= {side: _overview(timed, side) for side in sides if side != "series"}
+        if len(timed) < len(groups):
+            tables["density"] = _density(groups)
         if "base" in sides:
-            tables["headline"] = _briefly(groups, "series", "The whole series")
+            tables["headline"] = _briefly(steady, "series", "The whole series")
         if "base" in sides and "aging" in sides:
-            tables["aging-alone"] = _briefly(groups, "aging", "The topic aging alone")
+            tables["aging-alone"] = _briefly(steady, "aging", "The topic aging alone")
         return tables
 
     def plots(self, run: Run) -> dict[str, str]:

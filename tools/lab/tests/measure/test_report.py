@@ -147,6 +147,31 @@ class Reports(Rig):
             self.assertEqual([cell.split(" (")[0] for cell in cells(readme.read_text(), *labels)],
                              wanted)
 
+    def test_the_docs_keep_density_and_mmu_stress_out_of_the_headline(self):
+        rows = samples("base", [100] * 4) + samples("series", [80] * 4)
+        for side, held in (("base", 60), ("series", 50)):
+            for row in samples(side, [1000] * 4):
+                rows.append({**row, "workload": "mmu_stress"})
+                rows += [{**row, "workload": "density", "params": {"thp": True, "reporting": on},
+                          "values": {"held_mib": held - 20 * on, "reclaim_ms": 1000}}
+                         for on in (False, True)]
+        (self.repo / "docs/results").mkdir(parents=True)
+        self.save("repo/docs/results/a.json", rows)
+
+        def table(name):
+            readme = self.repo / "README.md"
+            readme.write_text(f"<!-- figures: workloads {name} -->\n<!-- end -->\n")
+            self.make("figures")
+            return readme.read_text()
+
+        self.assertEqual(cells(table("density"), "off"), ["60", "50", "", ""])
+        self.assertEqual(cells(table("density"), "on"), ["40", "30", "", ""])
+        self.assertNotRegex(table("headline"), "density|mmu_stress")
+        overview = table("base")
+        self.assertNotIn("density", overview)
+        self.assertIn("mmu_stress", overview)
+        self.assertIn("20% less", cells(overview, "the host's CPU time in reclaim")[1])
+
     def test_a_marker_picks_versions_and_zram_and_the_usual_host_comes_first(self):
         (self.repo / "docs/results").mkdir(parents=True)
         rows = samples("base", [100] * 4) + samples("series", [80] * 4)
