@@ -1,5 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The versions of Linux that there is a series for. docs/packaging.md says how to add one.
+"""The versions of Linux that there is a series for. To add one:
+
+1. Add it to LINUXES, and give it a line in .ci/run.
+2. Create an empty patches/VERSION/series, name a release in patches/VERSION/base, and run
+   "make tree LINUX=VERSION".
+3. Port the topics in that tree, under the same names and with their cover letters. Check the three
+   hazards at the end of docs/packaging.md.
+4. Run "make export", then "make check-series test cost victims bench stress ARCH=all", both with
+   LINUX=VERSION.
 
 If a version's Kconfig lacks an option of the lab's, turn that off in a fragment, as
 configs/linux-6.12.config does.

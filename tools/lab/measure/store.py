@@ -1,5 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Saved runs. docs/lab.md defines the format, which must stay readable."""
+"""Saved runs. This is version 1 of their format, which every later lab must still read.
+
+A run is one JSON object with these keys. Unknown keys are ignored.
+
+  format, version    "kvm-aging-bench" and 1
+  arch, host, mode, clock, scale
+                     the make variables of those names
+  flavor, swap, limit
+                     optional: those make variables, which default to default, zram and memcg
+  unfinished         optional: true while some requested samples are missing
+  topics, selection  optional: the topics applied, and their short name. A run with all of 7.3's
+                     has neither
+  patches            optional: the subject of each patch that changes the kernel's image, keyed by
+                     a digest of its code
+  commit             this repository's commit or "unknown", followed by "+tree" for FROM=tree
+  started            when the run began, in UTC
+  machine            an object with cpu, cores, memory_gib and emulator
+  kernels            an object for each kernel, such as base, series or running, with:
+    version          its release
+    image            a SHA-256 of its image or, on a real host, of its build ID
+    config           the options that are set, without CONFIG_
+  kit                a SHA-256 of the guests, QEMU and the programs
+  samples            a list of objects, each with:
+    workload         the name of the workload or study
+    side, round      the side, and the round's number
+    params           an object of strings, integers and booleans
+    values           an object of finite numbers
+"""
 
 import hashlib
 import json
