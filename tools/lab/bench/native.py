@@ -166,7 +166,7 @@ class Native(Workloads):
         """Say what will change, arrange to change it back, and add the swap."""
         saved = {path: _setting(path) for path
                  in (LRU_GEN, LOCKLESS, THP) if path.exists()}
-        size = SWAP_MIB * self.scale
+        size = SWAP_MIB[self._arch.name] * self.scale
         say("\n  ".join([
             "This changes the running kernel, for all its processes and VMs:",
             *(f"{path}, now {value}" for path, value in saved.items()),

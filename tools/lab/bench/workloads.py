@@ -38,7 +38,7 @@ THP = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 ZRAM_CONTROL = Path("/sys/class/zram-control")
 CGROUPS = Path("/sys/fs/cgroup")
 LOCKLESS = Path("/sys/module/kvm/parameters/lockless_aging")
-SWAP_MIB = 512   # times SCALE
+SWAP_MIB = {"x86": 512, "arm64": 512, "powerpc": 1024}   # times SCALE
 DISK_MIB = 16
 
 _SERIES_CLASSIC = Side("series-classic", setup=(f"echo {BATCHING} >{LRU_GEN}",))
@@ -232,8 +232,9 @@ class Workloads(Guests):
         memcg = CGROUPS / "bench"
         setup = []
         if not self.settings.swap.on_disk:
+            swap_mib = SWAP_MIB[arch.name] * self.scale
             setup += ["swapoff /dev/zram0", "echo 1 >/sys/block/zram0/reset",
-                      f"echo {SWAP_MIB * self.scale}M >/sys/block/zram0/disksize",
+                      f"echo {swap_mib}M >/sys/block/zram0/disksize",
                       "mkswap /dev/zram0 >/dev/null", "swapon /dev/zram0"]
         setup += [f"cat {ZRAM_CONTROL}/hot_add >/dev/null",
                   f"echo {DISK_MIB}M >/sys/block/zram1/disksize", f"echo y >{LRU_GEN}"]
