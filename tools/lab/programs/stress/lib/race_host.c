@@ -113,9 +113,6 @@ static bool use_classic_lru(void)
 {
 	unsigned int was = host_lru_gen();
 
-	if (race->pause_reclaim)
-		return false;
-
 	aging_set_features(was & ~LRU_GEN_ENABLED);
 	evict_some();
 	aging_set_features(was);
@@ -135,9 +132,6 @@ static bool reclaim_without_memory(void)
 	char path[PATH_MAX], amount[32];
 	bool failed;
 	int fd;
-
-	if (race->pause_reclaim)
-		return false;
 
 	snprintf(path, sizeof(path), "%s/memory.reclaim", race->memcg);
 	snprintf(amount, sizeof(amount), "%zu", race->nr_pages * race->page_size);
@@ -165,6 +159,13 @@ static const struct {
 	{ RACE_FAILED_ALLOC, reclaim_without_memory, 8 },
 };
 
+/* In overtime, a partner that has had its turn leaves a slow watch alone. */
+static bool may_run(enum race_event event)
+{
+	return race->wanted[event] &&
+	       !(race->overtime && race->pause_reclaim && race->counts[event]);
+}
+
 void race_disturb(u32 seed)
 {
 	int i;
@@ -175,8 +176,7 @@ void race_disturb(u32 seed)
 		usleep(100 * 1000);
 
 		for (i = 0; i < ARRAY_SIZE(partners); i++) {
-			if (race->wanted[partners[i].event] &&
-			    !race_random(&rng, partners[i].one_in))
+			if (may_run(partners[i].event) && !race_random(&rng, partners[i].one_in))
 				race_count(partners[i].event, partners[i].run());
 		}
 	}
