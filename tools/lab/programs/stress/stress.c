@@ -7,8 +7,8 @@
  * This process starts the others, replaces the VMMs as they end, and judges the
  * run. The seed fixes each process's choices, but not how they interleave.
  *
- * CPU 1 ages and reclaims, by MGLRU's walk, idle page tracking and memory.reclaim.
- * CPU 0 runs two VMs at a time, on anonymous, huge, shared and mergeable memory.
+ * One CPU ages and reclaims, by MGLRU's walk, idle page tracking and memory.reclaim.
+ * The other runs two VMs at a time, on anonymous, huge, shared and mergeable memory.
  * names[] lists the partners, and find_excuse() says what each needs.
  *
  * A run fails on a wrong byte, on a partner that never had a turn, and on a leak.
@@ -32,6 +32,10 @@
 #include "../lib/huge.h"
 #include "../lib/knob.h"
 #include "lib/race.h"
+
+/* On x86, QEMU can corrupt the exit of a guest that runs on CPU 0: see docs/losses.md. */
+#define AGING_CPU		0
+#define GUEST_CPU		1
 
 /* A slow host gets this much longer for every partner to have had a turn. */
 #define OVERTIME_SECONDS	120
@@ -241,7 +245,7 @@ static pid_t start_host_side(void (*run)(u32 seed), int cpu)
 	exit(KSFT_PASS);
 }
 
-/* Aging has CPU 1 to itself, so that a reader is there whenever a partner acts. */
+/* Aging has a CPU to itself, so that a reader is there whenever a partner acts. */
 static void start_vmm(struct race_vmm *vmm)
 {
 	u32 seed = race_new_seed(&rng);
@@ -257,7 +261,7 @@ static void start_vmm(struct race_vmm *vmm)
 		return;
 	}
 
-	pin_self_to_cpu(0);
+	pin_self_to_cpu(GUEST_CPU);
 	race_run_vmm(vmm, seed, nr_vms);
 	exit(KSFT_PASS);
 }
@@ -338,8 +342,8 @@ static int seconds_since(u64 start)
 
 static void run(int seconds)
 {
-	pid_t ager = start_host_side(race_age, 1);
-	pid_t disturber = start_host_side(race_disturb, 0);
+	pid_t ager = start_host_side(race_age, AGING_CPU);
+	pid_t disturber = start_host_side(race_disturb, GUEST_CPU);
 	int overtime = race->region_size > SZ_4M ? LONG_OVERTIME_SECONDS : OVERTIME_SECONDS;
 	unsigned int next_unload = VMS_PER_UNLOAD;
 	int i, elapsed, next_progress = PROGRESS_SECONDS;

@@ -85,7 +85,7 @@ static void *apply_pressure(void *unused)
 {
 	u64 end = host_now() + STALL_ROUND_NS;
 
-	pin_self_to_cpu(1);
+	pin_self_to_cpu(0);
 	do {
 		aging_age(0);
 		evict(NR_PAGES / 8);
@@ -151,7 +151,8 @@ static void test_stall(const void *numa)
 	vm = create_vm(mem, size, 1);
 	access_pages(vm, 0, NR_PAGES, 0, 1);
 
-	pin_self_to_cpu(0);
+	/* On x86, QEMU can corrupt the exit of a guest on CPU 0: see docs/losses.md. */
+	pin_self_to_cpu(1);
 
 	for (round = 0, disturbed = false; round < STALL_ROUNDS || !disturbed; round++) {
 		TEST_ASSERT(round < 20 * STALL_ROUNDS, "KSM or NUMA balancing never ran");
