@@ -17,6 +17,8 @@ static struct tool tool;
 static atomic_bool done;
 
 /*
+ * Aging follows the guest at once, or kvm_mem could find the accessed bits first.
+ *
  * Without a table walk, MGLRU reads accessed bits only when it evicts. It must
  * stop while there are cold pages, or it would take hot ones itself.
  */
@@ -24,12 +26,11 @@ static void *use_and_age(void *unused)
 {
 	while (!done) {
 		guest_read(1);
-		usleep(50 * 1000);
 		if (host_walks_page_tables())
 			host_age(aging_memcgs[0].path);
 		else if (guest_resident(0xe) > 50)
 			aging_reclaim(0, 8);
-		usleep(50 * 1000);
+		usleep(100 * 1000);
 	}
 	return NULL;
 }
