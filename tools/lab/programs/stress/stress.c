@@ -377,6 +377,9 @@ static void run(int seconds)
 		if (elapsed >= seconds) {
 			read_kernel_counts();
 			race->overtime = true;
+			/* It keeps dropping the accessed bits that a slow watch is waiting for. */
+			if (race->counts[RACE_NUMA_BALANCING])
+				knob_write(KNOB_NUMA_BALANCING, "0");
 			race->stop = everything_ran() || elapsed >= seconds + overtime;
 		}
 	}

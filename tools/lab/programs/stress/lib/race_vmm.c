@@ -39,6 +39,9 @@
 #define WATCH_TRIES	3
 #define WATCH_POLLS	100
 
+/* The kernel calls memory short after 64 page-ins within a second. This holds one such batch. */
+#define SHORTAGE_PAGES	128
+
 enum { ANON, HUGE, SHMEM, MERGEABLE };
 
 struct region {
@@ -333,9 +336,9 @@ static struct region *collapse_any(void)
 }
 
 /*
- * The guest pages in all the time, so memory is short. But the kernel is in no
- * hurry to watch a VM's huge pages a second time. So each try brings a new VM,
- * which has no vCPU, on the same memory. It is closed at the next try.
+ * Even if memory is short, the kernel is in no hurry to watch a VM's huge pages
+ * a second time. So each try brings a new VM, which has no vCPU, on the same
+ * memory. It is closed at the next try.
  */
 static struct region *try_watch(void)
 {
@@ -355,11 +358,26 @@ static struct region *try_watch(void)
 	return wait_for_state(r, HUGE_WATCHED) ? r : NULL;
 }
 
+/* On a slow host, the guest pages in too rarely for the kernel to watch anything. */
+static void cause_shortage(void)
+{
+	size_t size = SHORTAGE_PAGES * race->page_size;
+	char *mem = kvm_mmap(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+	memset(mem, 1, size);
+	kvm_madvise(mem, size, MADV_PAGEOUT);
+	kvm_madvise(mem, size, MADV_POPULATE_READ);
+	kvm_munmap(mem, size);
+}
+
 /* Reclaim often takes a new huge page before it is watched, so it pauses after the first try. */
 static struct region *start_watch(void)
 {
 	struct region *r = try_watch();
 	int i;
+
+	if (!r)
+		cause_shortage();
 
 	race->pause_reclaim++;
 	for (i = 1; i < WATCH_TRIES && !r && !race->stop; i++)
