@@ -29,7 +29,7 @@ _NEEDS = {"kvm/": "KVM_COMMON", "mm/damon/": "DAMON_VADDR",
           "/(thp_|kpagewatch)": "THP_WATCH", "mm/young_window": "LRU_GEN_SECONDARY_MMU",
           "mm/(mmu_notifier|unmap_batch)": "MMU_NOTIFIER", "/tdp_": "X86_64",
           "book3s.*_(hv|radix)": "KVM_BOOK3S_HV_POSSIBLE", "book3s64/radix": "PPC_RADIX_MMU",
-          "book3s_pr": "KVM_BOOK3S_PR_POSSIBLE"}
+          "book3s_pr": "KVM_BOOK3S_PR_POSSIBLE", "book3s_xive": "KVM_XIVE"}
 
 
 def affected(arch: Arch, touched: Iterable[str],
